@@ -1,0 +1,6 @@
+"""`python -m trapline`."""
+
+from trapline.cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,77 @@
+"""The catalog: what is known of every image, as three tables."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from trapline.files import digest
+
+SPLITS = ("train", "cis_val", "cis_test", "trans_val", "trans_test")
+VAL_SPLITS = ("cis_val", "trans_val")
+TRANS_SPLITS = ("trans_val", "trans_test")
+_TABLES = ("images", "boxes", "tags")
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """Images and their labels.
+
+    `images` has a row for each file:
+        file       its path in the data folder, with forward slashes; the key of every table
+        hash       of its bytes
+        width, height   of the upright original
+        location   its camera, as the user names it
+        camera_id  from `split` on: the camera's pinned id, which outlasts a renaming
+        sequence   its burst; unique across cameras
+        frame      its order in the burst
+        taken      local time, or NaT
+        night      whether it is an infrared or dark frame
+        status     `boxed` (every label has a box), `tagged` (some label has none), `empty` or `unreviewed`
+        split      one of `SPLITS`; before `split`, the published one or missing
+        failure    why it can't be read, or missing
+        source     in `augment`'s output: the file that it is a copy of
+    `boxes` has file, label, x1, y1, x2, y2, as shares of the upright picture.
+    `tags` has file, label, for a label with no box.
+    """
+
+    images: pd.DataFrame
+    boxes: pd.DataFrame
+    tags: pd.DataFrame
+
+    @classmethod
+    def load(cls, folder: Path) -> "Catalog":
+        return cls(*(pd.read_parquet(folder / f"{table}.parquet") for table in _TABLES))
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for table in _TABLES:
+            getattr(self, table).to_parquet(folder / f"{table}.parquet", index=False)
+
+    @classmethod
+    def concat(cls, *catalogs: "Catalog") -> "Catalog":
+        return cls(*(pd.concat([getattr(c, table) for c in catalogs], ignore_index=True) for table in _TABLES))
+
+    @property
+    def classes(self) -> list[str]:
+        """The labels that have a box, sorted."""
+        return sorted(self.boxes["label"].unique())
+
+    def where(self, keep: pd.Series) -> "Catalog":
+        """The images that `keep` marks, with their labels."""
+        images = self.images[keep].reset_index(drop=True)
+        boxes, tags = (t[t["file"].isin(images["file"])].reset_index(drop=True) for t in (self.boxes, self.tags))
+        return replace(self, images=images, boxes=boxes, tags=tags)
+
+    def in_splits(self, *splits: str) -> "Catalog":
+        return self.where(self.images["split"].isin(splits))
+
+    def fully_labelled(self) -> "Catalog":
+        """The images where whatever lies outside the boxes is known to be background."""
+        return self.where(self.images["status"].isin(["boxed", "empty"]))
+
+    def content_hash(self) -> str:
+        """Changes with any picture, label, camera, sequence or split; not with the order of rows."""
+        tables = self.images[["file", "hash", "location", "sequence", "status", "split"]], self.boxes, self.tags
+        rows = (pd.util.hash_pandas_object(table, index=False).sort_values() for table in tables)
+        return digest(*(hashes.to_numpy().tobytes() for hashes in rows))

@@ -1,0 +1,1 @@
+"""Running a model on pictures. Imports no torch unless the model needs it."""

@@ -1,0 +1,91 @@
+"""From pictures to boxes, the same way for every family and runtime."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from trapline.data.boxes import area, iou
+from trapline.data.detections import Found
+from trapline.data.preprocessing import View, crop, letterbox
+from trapline.hardware import keep_freed_memory
+from trapline.models.manifest import Crops, Manifest
+from trapline.store import Store
+
+MIN_CONFIDENCE = 0.01
+MOST_BOXES = 100
+
+
+class Runtime(Protocol):
+    batch_size: int
+    """How many pictures it likes at once."""
+
+    def run(self, graph: str, pixels: np.ndarray) -> list[np.ndarray]:
+        """One of the graphs that `Network` describes, on uint8 pixels, N × H × W × 3."""
+
+
+@dataclass(frozen=True)
+class Detector:
+    manifest: Manifest
+    runtime: Runtime
+
+    @classmethod
+    def load(cls, folder: Path, store: Store | None = None) -> "Detector":
+        """A model folder or an export."""
+        keep_freed_memory()
+        manifest = Manifest.load(folder)
+        if manifest.runtime == "onnx":
+            from trapline.inference.onnx_runtime import OnnxRuntime
+
+            return cls(manifest, OnnxRuntime(folder))
+        from trapline.inference.torch_runtime import TorchRuntime
+        from trapline.models.folder import load_network
+
+        return cls(manifest, TorchRuntime(load_network(folder, manifest), store))
+
+    def detect(self, pictures: Sequence[np.ndarray]) -> list[Found]:
+        views = [letterbox(picture, self.manifest.inputs.frame_hw) for picture in pictures]
+        boxes, scores = self.runtime.run("frame", np.stack([view.pixels for view in views]))
+        found = [self._candidates(*each) for each in zip(views, boxes, scores, strict=True)]
+        if crops := self.manifest.inputs.crops:
+            found = [self._second_look(*each, crops) for each in zip(pictures, found, strict=True)]
+        return [self._calibrated(each) for each in found]
+
+    def _candidates(self, view: View, boxes: np.ndarray, scores: np.ndarray) -> Found:
+        totals = scores.sum(axis=1)
+        rows = np.flatnonzero(totals >= min(MIN_CONFIDENCE / 10, totals.max()))
+        probabilities = scores[rows] / np.maximum(totals[rows, None], 1e-12)
+        return self._distinct(Found(view.to_picture(boxes[rows]), np.minimum(totals[rows], 1), probabilities, rows))
+
+    def _second_look(self, picture: np.ndarray, candidates: Found, crops: Crops) -> Found:
+        count = np.clip(np.sum(candidates.confidence >= crops.min_confidence), 1, crops.most)
+        views = [crop(picture, box, crops.size, crops.context) for box in candidates.xyxy_norm[:count]]
+        if not views:
+            return Found(np.empty((0, 4)), np.empty(0), np.empty((0, len(self.manifest.classes))), np.empty(0, int))
+        boxes, present, probabilities = self.runtime.run("crop", np.stack([view.pixels for view in views]))
+        refined = np.stack([view.to_picture(box) for view, box in zip(views, boxes, strict=True)])
+        confidence = np.sqrt(candidates.confidence[:count] * present)
+        return self._distinct(Found(refined, confidence, probabilities, candidates.candidate[:count]))
+
+    def _distinct(self, found: Found) -> Found:
+        """Non-maximum suppression across species: one animal gets one box."""
+        order = np.argsort(-found.confidence, kind="stable")
+        order = order[area(found.xyxy_norm[order]) > 0]
+        kept: list[int] = []
+        while len(order) and len(kept) < MOST_BOXES:
+            best, order = order[0], order[1:]
+            kept.append(best)
+            order = order[iou(found.xyxy_norm[best], found.xyxy_norm[order]) <= self.manifest.inputs.nms_iou]
+        return found.take(np.array(kept, dtype=int))
+
+    def _calibrated(self, found: Found) -> Found:
+        slope, offset = self.manifest.calibration
+        confidence = 1 / (1 + np.exp(-(slope * logit(found.confidence) + offset)))
+        return Found(found.xyxy_norm, confidence, found.probabilities, found.candidate).take(confidence >= MIN_CONFIDENCE)
+
+
+def logit(chance: np.ndarray) -> np.ndarray:
+    chance = np.clip(chance.astype(float), 1e-6, 1 - 1e-6)
+    return np.log(chance / (1 - chance))

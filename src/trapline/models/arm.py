@@ -1,0 +1,33 @@
+"""An arm: one named model recipe. Importing it loads no torch."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from trapline.section import Section
+
+if TYPE_CHECKING:
+    from trapline.models.network import Network
+
+
+class Arm(Section, ABC):
+    """What every family's recipe has. A family subclasses it with its own settings."""
+
+    family: str
+    epochs: int = Field(ge=1)
+    batch_size: int = Field(ge=1)
+    pretrained: bool | str = Field(True, description="true downloads weights, false starts from random, or a file")
+    validate_every: int = Field(0, ge=0, description="Score on the val splits every N epochs and keep the best")
+
+    @abstractmethod
+    def build(self, classes: int) -> "Network":
+        """The network with random weights. Opens no file and no connection."""
+
+    @abstractmethod
+    def shrunk(self) -> "Arm":
+        """The same kind of model, small enough to train in seconds and with no download."""
+
+    @abstractmethod
+    def cost(self, train_images: int, other_images: int) -> tuple[float, float]:
+        """Roughly the GFLOP to train, evaluate, audit and export, and the bytes that it adds to the store."""

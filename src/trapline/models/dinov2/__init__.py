@@ -1,0 +1,1 @@
+"""The default family: light heads on a frozen DINOv2."""

@@ -1,0 +1,39 @@
+"""Where things lie in a project folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from trapline.stages.graph import ARM_OUTPUTS, ArmFolders
+
+_SOURCES = {"data": "data", "cameras_csv": "cameras.csv", "arms": "out/arms"}
+
+
+def place(name: str, arm: str | None = None) -> str:
+    """The path of a stage's input or output, from the top of the project."""
+    if name in ARM_OUTPUTS:
+        return f"out/arms/{arm}/{name}"
+    return _SOURCES.get(name, f"out/{name}")
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+
+    def path(self, name: str, arm: str | None = None) -> Path:
+        return self.root / place(name, arm)
+
+    def arm_folders(self, arm: str) -> ArmFolders:
+        return ArmFolders(*(self.path(output, arm) for output in ARM_OUTPUTS))
+
+    @property
+    def params_file(self) -> Path:
+        return self.root / "params.yaml"
+
+    @property
+    def metrics_file(self) -> Path:
+        return self.root / "out" / "metrics.json"
+
+    @property
+    def private(self) -> Path:
+        """What belongs to this machine alone, and is in neither git nor DVC."""
+        return self.root / ".trapline"

@@ -1,0 +1,1 @@
+"""One short function for each stage, and the graph that both engines run."""

@@ -1,0 +1,30 @@
+"""Calling a stage: the one entry that DVC's commands and Kubeflow's components share."""
+
+import importlib
+from pathlib import Path
+from typing import Any
+
+from trapline.files import atomic_folder
+from trapline.stages.graph import STAGES, ArmFolders
+from trapline.stages.params import Params
+from trapline.store import open_store
+
+Inputs = dict[str, Path | dict[str, ArmFolders]]
+
+
+def run_stage(name: str, params: Params, inputs: Inputs, out: Path, arm_name: str | None = None) -> None:
+    stage = STAGES[name]
+    arguments: dict[str, Any] = dict(inputs)
+    for key in stage.params:
+        if key == "arm":
+            assert arm_name is not None
+            arguments |= {"arm": params.arm(arm_name), "arm_name": arm_name}
+        else:
+            arguments["params" if key == name else key] = params.section(key)
+    if stage.uses_store:
+        arguments["store"] = open_store(params.store.max_gb)
+    function = getattr(importlib.import_module(f"trapline.stages.{name}"), name)
+    with atomic_folder(out) as partial:
+        function(**arguments, out=partial)
+    if stage.uses_store:
+        arguments["store"].trim()
