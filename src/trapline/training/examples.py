@@ -1,0 +1,20 @@
+"""From the catalog to what a network learns from."""
+
+import numpy as np
+
+from trapline.data.boxes import XYXY
+from trapline.data.catalog import Catalog
+from trapline.models.network import Example
+
+
+def training_examples(catalog: Catalog, classes: list[str], augmented: bool = False) -> list[Example]:
+    """The images whose labels are all boxed: an animal with no box would be taught as background."""
+    catalog = catalog.fully_labelled()
+    xyxy_norm = catalog.boxes[XYXY].to_numpy(np.float32)
+    class_ids = catalog.boxes["label"].map({label: index for index, label in enumerate(classes)}).to_numpy(np.int64)
+    rows_of = catalog.boxes.groupby("file").indices
+    none = np.empty(0, int)
+    return [
+        Example(file, xyxy_norm[rows := rows_of.get(file, none)], class_ids[rows], location, augmented)
+        for file, location in zip(catalog.images["file"], catalog.images["location"], strict=True)
+    ]

@@ -1,0 +1,70 @@
+"""The one training loop: every lesson of a network, in order, on Lightning."""
+
+import logging
+import warnings
+from typing import Any
+
+import torch
+from lightning.pytorch import Trainer
+from lightning.pytorch.plugins.environments import LightningEnvironment
+
+from trapline.errors import TraplineError
+from trapline.files import digest
+from trapline.hardware import best_device, keep_freed_memory
+from trapline.models.network import Network, TrainingSet
+from trapline.progress import say
+from trapline.training.learner import Checkpoint, EpochListener, Learner, Validation
+
+
+def fit(
+    network: Network,
+    data: TrainingSet,
+    checkpoint: Checkpoint | None = None,
+    validation: Validation | None = None,
+    devices: int | None = None,
+    on_epoch: EpochListener | None = None,
+) -> list[dict[str, Any]]:
+    """Train `network` in place and return its history. An interrupted call goes on from `checkpoint`.
+
+    With several devices, `on_epoch` and `validation` are pickled into the first process.
+    """
+    keep_freed_memory()
+    history: list[dict[str, Any]] = []
+    saved = []
+    for lesson in network.to(best_device()).lessons(data):
+        own = Checkpoint(checkpoint.store, digest(checkpoint.key, lesson.name)) if checkpoint else None
+        learner = Learner(lesson.train(), data.seed, len(history), own, validation, on_epoch)
+        if learner.first_epoch:
+            say(f"Resuming {lesson.name} after epoch {learner.first_epoch} of {lesson.epochs}")
+        if learner.first_epoch < lesson.epochs:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", module="lightning")
+                _trainer(lesson.epochs - learner.first_epoch, devices).fit(learner)
+        learner.keep_best()
+        network.to(best_device()).eval()
+        history += learner.history
+        saved += [own] if own else []
+    for each in saved:
+        each.store.delete(each.key)
+    return history
+
+
+def _trainer(epochs: int, devices: int | None) -> Trainer:
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    gpus = torch.cuda.device_count()
+    devices = devices or max(gpus, 1)
+    if 0 < gpus < devices:
+        raise TraplineError(f"params.yaml: train.devices is {devices}, but there are {gpus} GPUs. Lower it.")
+    return Trainer(
+        accelerator="cuda" if gpus else "cpu",
+        devices=devices,
+        # Plain `ddp` would start the whole command again in each process.
+        strategy="ddp_spawn" if devices > 1 else "auto",
+        plugins=[LightningEnvironment()],
+        precision="bf16-mixed" if gpus and torch.cuda.is_bf16_supported(including_emulation=False) else "32-true",
+        deterministic="warn" if gpus else None,
+        max_epochs=epochs,
+        use_distributed_sampler=False,
+        barebones=True,
+    )
