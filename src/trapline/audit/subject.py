@@ -1,0 +1,51 @@
+"""The model under audit, with the labelled images that it is tried on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from trapline.data.boxes import XYXY
+from trapline.data.catalog import Catalog
+from trapline.data.detections import Found
+from trapline.data.pictures import Pictures
+from trapline.inference.detector import Detector
+from trapline.inference.torch_runtime import TorchRuntime
+from trapline.models.network import Network
+
+
+@dataclass(frozen=True)
+class Subject:
+    detector: Detector
+    catalog: Catalog
+    pictures: Pictures
+
+    @property
+    def network(self) -> Network:
+        assert isinstance(self.detector.runtime, TorchRuntime), "an export has no gradients"
+        return self.detector.runtime.network
+
+    def read(self, file: str) -> np.ndarray:
+        return self.pictures.read(file, self.detector.manifest.max_side)
+
+    def truth(self, file: str) -> tuple[np.ndarray, np.ndarray]:
+        """An image's boxes and their labels."""
+        rows = self.catalog.boxes.iloc[self._box_rows.get(file, [])]
+        return rows[XYXY].to_numpy(float), rows["label"].to_numpy(object)
+
+    def detect(self, picture: np.ndarray) -> Found:
+        """The boxes that count as detections."""
+        (found,) = self.detector.detect([picture])
+        return found.take(found.confidence >= self.detector.manifest.threshold)
+
+    def species(self, found: Found) -> np.ndarray:
+        return np.array(self.detector.manifest.classes, object)[found.probabilities.argmax(axis=1)]
+
+    def boxed_images(self, *splits: str) -> pd.DataFrame:
+        images = self.catalog.images
+        return images[images["split"].isin(splits) & (images["status"] == "boxed")]
+
+    @cached_property
+    def _box_rows(self) -> dict[str, np.ndarray]:
+        return self.catalog.boxes.groupby("file").indices

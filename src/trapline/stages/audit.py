@@ -1,0 +1,32 @@
+"""Audit a model: does it look at the animals, and which labels does it doubt?"""
+
+from pathlib import Path
+
+import pandas as pd
+
+from trapline.audit.examination import examine_labels, examine_model
+from trapline.audit.gallery import Gallery
+from trapline.audit.params import AuditParams
+from trapline.audit.subject import Subject
+from trapline.data.catalog import Catalog
+from trapline.data.pictures import Pictures
+from trapline.data.privacy import files_with_people
+from trapline.files import write_json
+from trapline.inference.detector import Detector
+from trapline.progress import say
+from trapline.store import Store
+
+
+def audit(
+    params: AuditParams, seed: int, catalog: Path, splits: Path, model: Path, evaluation: Path, store: Store, out: Path
+) -> None:
+    """Write `audit.json`, `labels.csv` and their pictures. A failed audit is recorded, not raised."""
+    subject = Subject(Detector.load(model, store), Catalog.load(splits), Pictures(catalog))
+    detections = pd.read_parquet(evaluation / "detections.parquet")
+    held_out = pd.read_parquet(path) if (path := model / "held_out.parquet").exists() else None
+    gallery = Gallery(subject, files_with_people(subject.catalog, detections), out)
+    arm = subject.detector.manifest.arm
+    findings = examine_model(gallery, params, params.layer_of(arm), seed)
+    findings["labels"] = examine_labels(gallery, params, detections, held_out, seed)
+    write_json(out / "audit.json", findings)
+    say(" ".join([f"Audit of {arm}: {findings['status']}.", *findings["reasons"]]))
