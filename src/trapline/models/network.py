@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,8 @@ class TrainingSet:
     """Images whose every animal has a box, empty frames included."""
     pictures: Pictures
     seed: int
+    scratch: Path | None = None
+    """Where a family may keep large files while it trains; by default the system's place for them."""
 
 
 class Lesson(nn.Module, ABC):
@@ -92,8 +95,16 @@ class Network(nn.Module, ABC):
     def lessons(self, data: TrainingSet) -> Iterator[Lesson]:
         """What to fit, in order. Each is trained before the next is asked for."""
 
+    def audit_layer_for(self, candidate: int) -> str:
+        """The last layer that a candidate depends on."""
+        return self.audit_layer
+
     def named_layers(self) -> dict[str, str]:
         """Further submodules whose feature maps the audit shows, by caption."""
+        return {}
+
+    def held_out_species(self) -> dict[str, np.ndarray]:
+        """After training: boxes × classes for each original training file, from classifiers that never saw it."""
         return {}
 
     def use_store(self, store: Store) -> None:

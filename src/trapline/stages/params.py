@@ -46,7 +46,7 @@ class Params(Section):
     register_: RegisterParams = Field(RegisterParams(), alias="register")
     promote: PromoteParams = PromoteParams()
     store: StoreParams = StoreParams()
-    arms: dict[ArmName, AnyArm] = SHIPPED_ARMS
+    arms: Annotated[dict[ArmName, AnyArm], AfterValidator(lambda own: SHIPPED_ARMS | own)] = SHIPPED_ARMS
 
     @classmethod
     def load(cls, path: Path) -> "Params":

@@ -30,7 +30,7 @@ class EpochOrder(Sampler[tuple[int, int]]):
         self.epoch = self.first_epoch + epoch
 
     def __len__(self) -> int:
-        return -(-self.examples // self.processes)
+        return (self.examples + self.processes - 1) // self.processes
 
     def __iter__(self) -> Iterator[tuple[int, int]]:
         order = np.random.default_rng([self.seed, self.epoch]).permutation(self.examples)

@@ -99,7 +99,9 @@ class Learner(LightningModule):
     def on_train_start(self) -> None:
         keep_freed_memory()
         self._live = {name: value for name, value in self.lesson.state_dict().items() if value.is_floating_point()}
-        self.average = {name: self.average.get(name, value).to(self.device, copy=True) for name, value in self._live.items()}
+        self.average = {
+            name: self.average.get(name, value).to(self.device, copy=True) for name, value in self._live.items()
+        }
         steps = int(self.trainer.num_training_batches) * (self.lesson.epochs - self.first_epoch)
         self._bar = progress(None, f"Training {self.lesson.name}", total=steps, unit="batch")
         self._bar.disable = not self.trainer.is_global_zero

@@ -10,7 +10,7 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from trapline.errors import TraplineError
 from trapline.files import digest
-from trapline.hardware import best_device, keep_freed_memory
+from trapline.hardware import best_device, has_fast_bfloat16, keep_freed_memory
 from trapline.models.network import Network, TrainingSet
 from trapline.progress import say
 from trapline.training.learner import Checkpoint, EpochListener, Learner, Validation
@@ -62,7 +62,7 @@ def _trainer(epochs: int, devices: int | None) -> Trainer:
         # Plain `ddp` would start the whole command again in each process.
         strategy="ddp_spawn" if devices > 1 else "auto",
         plugins=[LightningEnvironment()],
-        precision="bf16-mixed" if gpus and torch.cuda.is_bf16_supported(including_emulation=False) else "32-true",
+        precision="bf16-mixed" if gpus and has_fast_bfloat16(best_device()) else "32-true",
         deterministic="warn" if gpus else None,
         max_epochs=epochs,
         use_distributed_sampler=False,

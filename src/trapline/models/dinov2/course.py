@@ -1,0 +1,72 @@
+"""The order in which the parts of a `dinov2` network are trained."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+from scipy.special import softmax
+
+from trapline.data.preprocessing import letterbox
+from trapline.models.dinov2.graphs import CropGraph, FrameGraph
+from trapline.models.dinov2.lesson import HeadLesson
+from trapline.models.dinov2.network import Dinov2Network
+from trapline.models.dinov2.species import fit_species, held_out_logits
+from trapline.models.dinov2.views import BACKGROUND, FeatureFile, Target, crops_of, strongest_false_alarm
+from trapline.models.network import Lesson, TrainingSet
+from trapline.progress import progress
+
+
+def course(network: Dinov2Network, data: TrainingSet) -> Iterator[Lesson]:
+    with TemporaryDirectory(dir=data.scratch) as scratch:
+        frames, crops = (FeatureFile(Path(scratch) / name) for name in ("frames", "crops"))
+        frames.fill(network.backbone, "frame", _frames(network, data))
+        yield HeadLesson("frames", network.frame_head, frames, network.arm)
+        crops.fill(network.backbone, "crop", _crops(network, data, frames))
+        frames.path.unlink()
+        yield HeadLesson("crops", network.crop_head, crops, network.arm)
+        _learn_species(network, crops)
+
+
+def _frames(network: Dinov2Network, data: TrainingSet) -> Iterator[tuple[np.ndarray, Target]]:
+    for example in progress(data.examples, "Features of frames"):
+        view = letterbox(data.pictures.read(example.file), network.arm.frame_hw)
+        yield view.pixels, Target(example, view.from_picture(example.xyxy_norm))
+
+
+def _crops(network: Dinov2Network, data: TrainingSet, frames: FeatureFile) -> Iterator[tuple[np.ndarray, Target]]:
+    graph = FrameGraph(network.backbone, network.frame_head)
+    for index, example in enumerate(progress(data.examples, "Features of crops")):
+        picture, false_alarms = data.pictures.read(example.file), np.empty((0, 4))
+        if not example.augmented:
+            with torch.no_grad():
+                boxes, scores = (part[0].cpu().numpy() for part in graph.from_features(_read(network, frames, index)))
+            candidates = letterbox(picture, network.arm.frame_hw).to_picture(boxes)
+            false_alarms = strongest_false_alarm(candidates, scores[:, 0], example)
+        yield from crops_of(picture, example, false_alarms, network.crops, network.arm.crops_per_box, data.seed)
+
+
+@torch.no_grad()
+def _learn_species(network: Dinov2Network, crops: FeatureFile) -> None:
+    graph, outputs = CropGraph(network.backbone, network.crop_head, network.species), network.species.out_features
+    rows = progress(range(len(crops.targets)), "Learning the species", unit="crop")
+    descriptions = np.concatenate([graph.describe(_read(network, crops, row))[2].cpu().numpy() for row in rows])
+    labels = np.array([outputs - 1 if t.box == BACKGROUND else t.example.class_ids[t.box] for t in crops.targets])
+    weights, biases = fit_species(descriptions, labels, outputs)
+    network.species.load_state_dict({"weight": torch.from_numpy(weights), "bias": torch.from_numpy(biases)})
+
+    own = np.array([t.box != BACKGROUND and not t.example.augmented for t in crops.targets])
+    targets = [target for target, keep in zip(crops.targets, own, strict=True) if keep]
+    files = np.array([target.example.file for target in targets])
+    logits = held_out_logits(descriptions[own], labels[own], files, outputs - 1)
+    by_file = defaultdict(list)
+    for file, chances in zip(files, softmax(logits, axis=1), strict=True):
+        by_file[str(file)].append(chances)
+    shape = -1, network.arm.crops_per_box, outputs - 1
+    network.held_out = {file: np.reshape(chances, shape).mean(axis=1) for file, chances in by_file.items()}
+
+
+def _read(network: Dinov2Network, features: FeatureFile, index: int) -> torch.Tensor:
+    return features.read(index)[None].to(network.species.weight)

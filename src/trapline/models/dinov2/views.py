@@ -1,0 +1,83 @@
+"""The frames and crops that the heads learn from, as features on disk."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from trapline.data.boxes import area, cxcywh_to_xyxy, iou, xyxy_to_cxcywh
+from trapline.data.preprocessing import View, crop
+from trapline.files import digest
+from trapline.models.dinov2.backbone import FrozenBackbone
+from trapline.models.manifest import Crops
+from trapline.models.network import Example
+
+BACKGROUND = -1
+_MIN_VISIBLE = 0.4
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a view shows."""
+
+    example: Example
+    xyxy_norm: np.ndarray
+    """Shares of the view."""
+    box: int = BACKGROUND
+    """For a crop: which of the example's boxes it is about."""
+
+
+@dataclass
+class FeatureFile:
+    """Features of many views, read one at a time so that memory does not grow with the data."""
+
+    path: Path
+    targets: list[Target] = field(default_factory=list)
+    shape: tuple[int, ...] = ()
+
+    def fill(self, backbone: FrozenBackbone, view: str, views: Iterable[tuple[np.ndarray, Target]]) -> None:
+        device, views = backbone.mean.device, iter(views)
+        with self.path.open("wb") as stream:
+            while batch := list(islice(views, 32 if device.type == "cuda" else 2)):
+                pixels, targets = zip(*batch, strict=True)
+                features = backbone(torch.from_numpy(np.stack(pixels)).to(device), view).half().cpu().numpy()
+                stream.write(features.tobytes())
+                self.targets += targets
+                self.shape = features.shape[1:]
+
+    def read(self, index: int) -> torch.Tensor:
+        count = int(np.prod(self.shape))
+        return torch.from_numpy(np.fromfile(self.path, np.float16, count, offset=2 * count * index)).view(self.shape)
+
+
+def crops_of(
+    picture: np.ndarray, example: Example, false_alarms: np.ndarray, crops: Crops, per_box: int, seed: int
+) -> Iterator[tuple[np.ndarray, Target]]:
+    """Crops as loose as the frame head's boxes, the same at every run so that the store has their features."""
+    rng = np.random.default_rng(int(digest(seed, example.xyxy_norm.tobytes()), 16))
+    for box, xyxy_norm in enumerate(example.xyxy_norm):
+        for copy in range(1 if example.augmented else per_box):
+            centre, size = np.split(xyxy_to_cxcywh(xyxy_norm), 2)
+            loose = np.concatenate([centre + size * rng.normal(0, 0.1, 2), size * np.exp(rng.normal(0.03, 0.17))])
+            view = crop(picture, cxcywh_to_xyxy(loose), crops.size, crops.context)
+            yield _labelled(view, example, box, mirrored=copy % 2 == 1)
+    for xyxy_norm in false_alarms:
+        yield _labelled(crop(picture, xyxy_norm, crops.size, crops.context), example, BACKGROUND, mirrored=False)
+
+
+def strongest_false_alarm(xyxy_norm: np.ndarray, scores: np.ndarray, example: Example) -> np.ndarray:
+    """The best-scored candidate that touches no animal, as none or one box."""
+    clear = (iou(xyxy_norm[:, None], example.xyxy_norm).sum(axis=1) < 0.01) & (area(xyxy_norm) > 0)
+    return xyxy_norm[clear][np.argsort(-scores[clear], kind="stable")[:1]]
+
+
+def _labelled(view: View, example: Example, box: int, mirrored: bool) -> tuple[np.ndarray, Target]:
+    whole = view.from_picture(example.xyxy_norm)
+    visible = area(whole.clip(0, 1)) >= _MIN_VISIBLE * area(whole)
+    pixels, xyxy_norm = view.pixels, whole[visible]
+    if mirrored:
+        pixels, xyxy_norm = pixels[:, ::-1], xyxy_norm[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0]
+    return pixels, Target(example, xyxy_norm, box)
