@@ -25,7 +25,7 @@ CPU_PRESET: dict[str, Any] = {
     "optimizer": "adamw",
     "learning_rate": 0.002,
     "nominal_batch_size": 16,
-    "warmup_epochs": 1,
+    "warmup_epochs": 1.0,
     "close_mosaic": 5,
 }
 
@@ -43,6 +43,7 @@ class Yolov8Arm(Arm):
     p2: bool = Field(False, description="Fuse layer 2 into the neck, with a fourth head at stride 4")
     box_loss: BoxLossName = "ciou"
     backbone: str | None = Field(None, description="A timm model to take the place of layers 0 to 8")
+    freeze_backbone: bool = Field(False, description="Leave the backbone as it was pretrained")
     image_size: int = Field(640, ge=2 * STRIDE, le=4096, multiple_of=STRIDE)
     rectangular: bool = Field(False, description="Predict on a 4:3 frame, which is a quarter less work")
     nms_iou: float = Field(0.45, gt=0, le=1)
@@ -51,8 +52,8 @@ class Yolov8Arm(Arm):
     momentum: float = Field(0.937, gt=0, lt=1)
     weight_decay: float = Field(0.0005, ge=0)
     nominal_batch_size: int = Field(64, ge=1, description="Gradients add up over this many images")
-    warmup_epochs: float = Field(3, ge=0)
-    mosaic: float = Field(1, ge=0, le=1, description="The share of examples that join four pictures")
+    warmup_epochs: float = Field(3.0, ge=0)
+    mosaic: float = Field(1.0, ge=0, le=1, description="The share of examples that join four pictures")
     close_mosaic: int = Field(10, ge=0, description="The last epochs, which have no mosaic")
     zoom: float = Field(0.5, ge=0, lt=1, description="Examples are scaled by 1 ± this")
     translate: float = Field(0.1, ge=0, le=1)
@@ -79,7 +80,8 @@ class Yolov8Arm(Arm):
 
     def shrunk(self) -> "Yolov8Arm":
         small = {"image_size": 96, "epochs": 2, "batch_size": 4, "nominal_batch_size": 4, "validate_every": 0}
-        return self.model_copy(update=CPU_PRESET | small | {"pretrained": False, "preset": None})
+        untrained = {"pretrained": False, "freeze_backbone": False, "preset": None}
+        return self.model_copy(update=CPU_PRESET | small | untrained)
 
     def cost(self, train_images: int, other_images: int) -> tuple[float, float]:
         forward = _GFLOP_AT_640[self.scale] * (self.image_size / 640) ** 2 * (1 + 0.35 * self.p2 + 0.18 * self.gam)
