@@ -41,7 +41,7 @@ def decode(data: bytes, max_side: int | None = None) -> np.ndarray:
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey rather than scaling it.
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        picture = np.asarray(image.convert("RGB"))
+        picture = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
     except (OSError, ValueError, SyntaxError) as error:
         raise UnreadableImageError(f"it is damaged or cut short ({error})") from error
     if max_side is not None and max(picture.shape[:2]) > max_side:
@@ -55,8 +55,10 @@ def rescale(picture: np.ndarray, scale: float) -> np.ndarray:
 
 
 def resize(picture: np.ndarray, height: int, width: int) -> np.ndarray:
-    shrinking = width < picture.shape[1]
-    return cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC)
+    # Down to half size, bilinear sampling skips no pixel, at a fraction of the cost of averaging areas.
+    scale = width / picture.shape[1]
+    method = cv2.INTER_CUBIC if scale >= 1 else cv2.INTER_LINEAR if scale > 0.5 else cv2.INTER_AREA
+    return cv2.resize(picture, (width, height), interpolation=method)
 
 
 def encode_jpeg(picture: np.ndarray, quality: int = 92) -> bytes:

@@ -1,0 +1,94 @@
+"""Finding animals in a folder of photos and videos."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from trapline.errors import TraplineError
+from trapline.models.manifest import Manifest
+from trapline.prediction.camtrap_dp import write_camtrap_dp
+from trapline.prediction.deployments import read_survey
+from trapline.prediction.file_table import camera_of, file_table
+from trapline.prediction.journal import open_journal
+from trapline.prediction.looking import Looker
+from trapline.prediction.model import Model, knows_people
+from trapline.prediction.outputs import Output, check_outputs
+from trapline.prediction.results import TIME_CONSISTENCY, Results
+from trapline.prediction.review import write_review
+from trapline.prediction.sorting import write_sorted
+from trapline.prediction.sources import open_source
+from trapline.prediction.summary import Summary, summarise
+from trapline.prediction.tables import write_boxes, write_events, write_megadetector
+from trapline.progress import say
+from trapline.registry.resolve import resolve_model
+
+
+def predict(
+    folder: str | Path,
+    out: str | Path,
+    model: str | Path | None = None,
+    *,
+    threshold: float | None = None,
+    video_fps: float = 2.0,
+    time_consistency: str = "video",
+    events: str | Path | None = None,
+    preview: str | Path | None = None,
+    sort_into: str | Path | None = None,
+    review: int | None = None,
+    camtrap_dp: str | Path | None = None,
+    deployments: str | Path | None = None,
+    sensitive: Sequence[str] = (),
+    sampling_design: str = "opportunistic",
+) -> Summary:
+    """Run a model over every photo and video in `folder`. The options are those of `trapline predict`."""
+    out = Path(out).expanduser()
+    _check_options(out, threshold, video_fps, time_consistency, review)
+    source = open_source(folder)
+    model_folder, model_name = resolve_model(model, Path.cwd())
+    manifest = Manifest.load(model_folder)
+
+    outputs = [Output(out, write_boxes if out.suffix.lower() == ".csv" else write_megadetector)]
+    if events is not None:
+        outputs.append(Output(Path(events), write_events))
+    if preview is not None:
+        from trapline.prediction.preview import write_preview
+
+        outputs.append(Output(Path(preview), write_preview))
+    if camtrap_dp is not None:
+        cameras = {camera_of(file, source.name) for file in source.files}
+        survey = read_survey(deployments, cameras, sensitive, manifest.classes, sampling_design)
+        outputs.append(Output(Path(camtrap_dp), partial(write_camtrap_dp, survey=survey), is_folder=True))
+    elif deployments is not None or sensitive:
+        raise TraplineError("--deployments and --sensitive apply to a data package alone. Add --camtrap-dp DIR.")
+    if review is not None:
+        outputs.append(Output(out.with_name(f"{out.stem}-review"), partial(write_review, count=review), is_folder=True))
+    if sort_into is not None:
+        outputs.append(Output(Path(sort_into), write_sorted, is_folder=True))
+    check_outputs(outputs, source)
+
+    say(f"Model: {model_name}.")
+    if not knows_people(manifest):
+        say(
+            "This model never learnt people: it may miss them or call them animals. Check pictures before sharing them."
+        )
+    with open_journal(out.parent) as journal:
+        rows = Looker(Model(model_folder, source.files), source, journal, video_fps).look_at_all()
+        threshold = manifest.threshold if threshold is None else threshold
+        files = file_table(rows, source.name)
+        results = Results(files, source, journal, manifest, model_name, threshold, time_consistency)
+        for output in outputs:
+            output.write(results)
+        return summarise(results, [output.path for output in outputs])
+
+
+def _check_options(out: Path, threshold: float | None, video_fps: float, consistency: str, review: int | None) -> None:
+    if out.suffix.lower() not in (".json", ".csv"):
+        raise TraplineError(f"{out}: --out must end in .json (MegaDetector's format) or .csv.")
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise TraplineError(f"--threshold is {threshold}. Give a confidence from 0 to 1.")
+    if not video_fps >= 0.01:
+        raise TraplineError(f"--video-fps is {video_fps}. Give the frames to look at in a second, 0.01 or more.")
+    if consistency not in TIME_CONSISTENCY:
+        raise TraplineError(f"--time-consistency is {consistency!r}. Give one of {', '.join(TIME_CONSISTENCY)}.")
+    if review is not None and review < 1:
+        raise TraplineError(f"--review is {review}. Give the number of photos to label, 1 or more.")
