@@ -116,6 +116,12 @@ def test_gam_and_p2_switch_alone_and_the_audit_looks_at_the_last_neck_layer(gam,
     assert network(pixels())[1].shape == (2, 3**2 + 6**2 + 12**2 + p2 * 24**2, 3)
 
 
+def test_each_candidate_is_audited_at_the_layer_that_feeds_its_head():
+    network = ours(gam=True, p2=True)
+    layers = [network.audit_layer_for(candidate) for candidate in (0, 575, 576, 720, 755, 756, 764)]
+    assert layers == [f"model.{number}" for number in (19, 19, 22, 25, 25, 28, 28)]
+
+
 def test_the_four_arms_have_the_thesis_recipe_and_differ_only_in_its_switches():
     recipe = {"scale": "s", "image_size": 640, "learning_rate": 0.01, "weight_decay": 0.0005, "momentum": 0.937}
     recipe |= {"batch_size": 16, "epochs": 180, "optimizer": "sgd", "nms_iou": 0.45}

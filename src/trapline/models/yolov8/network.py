@@ -53,6 +53,11 @@ class Yolov8(Network):
         finally:
             cv2.setNumThreads(threads)
 
+    def audit_layer_for(self, candidate: int) -> str:
+        """Each head has its own last neck layer; the network's last feeds only the coarsest."""
+        head = self.model.strides.index(int(self.anchors.strides[candidate]))
+        return self._path(self.model.layout[-1].sources[head])
+
     def named_layers(self) -> dict[str, str]:
         return {"before GAM": self._path("stage5"), "after GAM": self._path("gam")} if self.arm.gam else {}
 
