@@ -70,7 +70,7 @@ def _squared_length(vector: Tensor) -> Tensor:
 
 
 def _slope(size: Tensor) -> Tensor:
-    return torch.atan2(size[..., 0], size[..., 1].clamp(min=_TINY))
+    return torch.atan2(size[..., 0], size[..., 1])
 
 
 def _iou(pair: _Pair) -> Tensor:
