@@ -14,6 +14,8 @@ export MLFLOW_AUTH_CONFIG_PATH
 export MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI=""
 # The job runner serves MLflow's language-model features, and costs several processes.
 export MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false
+# A port-forward makes every user local, and local users may otherwise run the assistant's tools on this host.
+export MLFLOW_ENABLE_ASSISTANT_SANDBOX=true
 
 exec mlflow server --app-name basic-auth --backend-store-uri postgresql+psycopg:// \
     --artifacts-destination "$MLFLOW_ARTIFACTS_DESTINATION" "$@"

@@ -28,7 +28,12 @@ def program(name):
     """The path of a program that `.ci/install` provides. The test is skipped without it."""
     from tests.conftest import skip_unless
 
-    folders = [ROOT / ".tools" / "bin", Path(sys.executable).parent, *Path("/usr/lib/postgresql").glob("*/bin")]
+    folders = [
+        ROOT / ".tools" / "bin",
+        ROOT / ".tools" / "uv" / "bin",
+        Path(sys.executable).parent,
+        *Path("/usr/lib/postgresql").glob("*/bin"),
+    ]
     found = shutil.which(name, path=os.pathsep.join([*map(str, folders), os.environ["PATH"]]))
     skip_unless(found, f"{name} is not installed; .ci/install says where it comes from")
     return found
@@ -175,7 +180,7 @@ def s3():
 
 @pytest.fixture(scope="session")
 def mlflow_server(postgres, s3):
-    """`mlflow/serve.sh`, so with authentication. It is shared: give each test's model a name of its own."""
+    """`mlflow/serve.sh`, as the user that pipelines are. It is shared: give each test's model a name of its own."""
     import requests
 
     (port,), password = free_ports(1), secrets.token_hex(12)
@@ -191,11 +196,12 @@ def mlflow_server(postgres, s3):
         server = Server(command, folder, port, own_env=postgres.env | s3.env | settings)
         server.env = {
             "MLFLOW_TRACKING_URI": server.url,
-            "MLFLOW_TRACKING_USERNAME": "admin",
-            "MLFLOW_TRACKING_PASSWORD": password,
+            "MLFLOW_TRACKING_USERNAME": "trapline",
+            "MLFLOW_TRACKING_PASSWORD": secrets.token_hex(12),
         }
         server.ready = lambda: requests.get(f"{server.url}/health", timeout=10).raise_for_status()
         with server.running():
+            _succeed(sys.executable, ROOT / "mlflow" / "prepare.py", env=os.environ | server.own_env | server.env)
             yield server
 
 

@@ -1,0 +1,1 @@
+"""A thin Kubeflow component for each stage."""

@@ -1,0 +1,1 @@
+"""The Kubeflow pipeline. `python -m pipelines` compiles it into the package."""

@@ -1,0 +1,130 @@
+"""What the pipeline's components do inside their pods.
+
+Kubeflow caches a task by its arguments. So `resolve` turns a branch into content, and a cached task gets
+neither the branch nor the commit: a commit that changes only a README trains nothing.
+"""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Protocol
+
+from trapline.cluster.sources import clone, data_source, find_project, pull_data
+from trapline.errors import TraplineError
+from trapline.files import digest, read_json, write_text
+from trapline.stages.graph import ARM_OUTPUTS, STAGES, ArmFolders, code_hash
+from trapline.stages.params import Params
+from trapline.stages.runner import Inputs, run_stage
+from trapline.store import Store, open_store
+
+_SHOWN_METRICS = ("map50", "map50_95", "map50_supported")
+
+
+class Artifact(Protocol):
+    path: str
+    metadata: dict[str, Any]
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    """An empty working folder, as a pod has, and a message in place of a traceback."""
+    before = Path.cwd()
+    with tempfile.TemporaryDirectory(prefix="trapline-", ignore_cleanup_errors=True) as folder:
+        os.chdir(folder)
+        try:
+            yield Path(folder)
+        except TraplineError as error:
+            print(f"trapline: {error}", file=sys.stderr)
+            raise SystemExit(2) from None
+        finally:
+            os.chdir(before)
+
+
+def _notes() -> Store:
+    """For what is too large for an argument, or can't be one. Writing a note evicts nothing."""
+    return open_store(max_gb=1e9)
+
+
+def resolve(repository: str, branch: str, job: str, **outputs: str) -> list[str]:
+    """Write each of the other tasks' arguments to its file in `outputs`, and return the active arms."""
+    with _scratch():
+        commit = clone(repository, branch, Path("clone"))
+        project = find_project(Path("clone"), repository)
+        params = Params.load(project / "params.yaml")
+        _notes().put(digest("model", job), params.register_.name.encode())
+        cameras = (project / "cameras.csv").read_bytes()
+        _notes().put(digest(cameras), cameras)
+        values = {
+            "commit": commit,
+            "data": json.dumps(data_source(project.absolute()), sort_keys=True),
+            "cameras": digest(cameras),
+            "ingest_settings": _settings(params, "ingest"),
+            "data_settings": _settings(params, "validate", "split", "augment"),
+            "settings": _settings(params, *STAGES),
+        }
+    for name, path in outputs.items():
+        write_text(Path(path), values[name])
+    return params.active
+
+
+def _settings(params: Params, *stages: str) -> str:
+    """The sections that these stages read, and their code's hash, as a tag can be moved to another image."""
+    values = params.as_dict()
+    keys = {key for stage in stages for key in STAGES[stage].params}
+    sections = {key: value for key, value in values.items() if key in keys}
+    if "arm" in keys:
+        sections |= {"arms": {name: values["arms"][name] for name in params.active}, "store": values["store"]}
+    return json.dumps({"code": digest(*map(code_hash, stages)), "params": sections})
+
+
+def run(name: str, settings: str, out: Artifact, arm: str | None = None, commit: str = "", **given: Any) -> None:
+    """Run a stage on the artifacts of the tasks before it."""
+    if commit:
+        os.environ["TRAPLINE_COMMIT"] = commit
+    with _scratch() as scratch:
+        params = Params.parse(json.loads(settings)["params"], "params.yaml")
+        inputs: Inputs = {key: _fetch(key, given, params, scratch) for key in STAGES[name].inputs}
+        run_stage(name, params, inputs, Path(out.path), arm)
+    if arm:
+        out.metadata["arm"] = arm
+
+
+def _fetch(name: str, given: dict[str, Any], params: Params, scratch: Path) -> Path | dict[str, ArmFolders]:
+    if name == "data":
+        return pull_data(json.loads(given[name]), scratch / "pulled")
+    if name == "cameras_csv":
+        if (cameras := _notes().get(given[name])) is None:
+            raise TraplineError("cameras.csv is not in the store. Set TRAPLINE_STORE to an S3 prefix and run again.")
+        (scratch / "cameras.csv").write_bytes(cameras)
+        return scratch / "cameras.csv"
+    if name == "arms":  # Kubeflow collects a loop's outputs in no fixed order.
+        paths = [{each.metadata["arm"]: Path(each.path) for each in given[output]} for output in ARM_OUTPUTS]
+        return {arm: ArmFolders(*(by_arm[arm] for by_arm in paths)) for arm in params.active}
+    return Path(given[name].path)
+
+
+def show(report: Artifact, page: Artifact, metrics: Artifact) -> None:
+    """Fill the artifacts that Kubeflow's UI displays."""
+    shutil.copyfile(Path(report.path, "index.html"), page.path)
+    for arm, splits in read_json(Path(report.path, "metrics.json")).items():
+        for split, scores in splits.items():
+            measured = {key: scores[key] for key in _SHOWN_METRICS if scores.get(key) is not None}
+            metrics.metadata.update({f"{arm}/{split}/{key}": value for key, value in measured.items()})
+
+
+def close(state: str, job: str) -> None:
+    """After a failure, close the MLflow run and tell the webhook."""
+    with _scratch():
+        model = None
+        with suppress(TraplineError):  # The store may be what failed.
+            model = _notes().get(digest("model", job))
+            _notes().delete(digest("model", job))
+        if state != "SUCCEEDED":
+            from trapline.stages.tracking import report_failure
+
+            report_failure(model.decode() if model else None, f"The Kubeflow run {job} ended as {state}.")
