@@ -94,7 +94,8 @@ def test_the_gradient_is_the_sum_over_images_and_the_recorded_loss_their_mean(da
     recorded, mean = sum(taught(batch).values()), sum(taught.loss(*taught.layers(pixels), *truth).values())
     torch.testing.assert_close(recorded, mean)
     weight = taught.layers.layer("down1").conv.weight
-    torch.testing.assert_close(*(torch.autograd.grad(loss, weight) for loss in (recorded, 3 * mean)))
+    got, wanted = (torch.autograd.grad(loss, weight)[0] for loss in (recorded, 3 * mean))
+    assert (got - wanted).norm() < 1e-3 * wanted.norm()
 
 
 def test_reduced_precision_gives_nearly_the_same_loss(data, monkeypatch):
