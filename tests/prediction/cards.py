@@ -15,12 +15,11 @@ CLASSES = ("fox", "deer", "person")
 MIDDLE = (0.25, 0.25, 0.5, 0.75)
 START = datetime(2024, 5, 1, 6)
 
-# Candidate k is the extent of colour k. Its score for class k is how pure that colour is.
+# Candidate k is the extent of colour k. Its confidence is how pure that colour is.
 _GRAPH = """
 <ir_version: 8, opset_import: ["" : 17]>
-frame (float[1, 96, 128, 3] pixels) => (float[1, 3, 4] boxes, float[1, 3, 3] scores) {
+frame (float[1, 96, 128, 3] pixels) => (float[1, 3, 4] boxes, float[1, 3, C] scores) {
     mix = Constant <value = float[3, 3] {1, -0.5, -0.5, -0.5, 1, -0.5, -0.5, -0.5, 1}> ()
-    diagonal = Constant <value = float[3, 3] {0.0036, 0, 0, 0, 0.0036, 0, 0, 0, 0.0036}> ()
     least = Constant <value = float {70}> ()
     past = Constant <value = float[4] {0, 0, 1, 1}> ()
     sides = Constant <value = float[4] {128, 96, 128, 96}> ()
@@ -42,14 +41,17 @@ frame (float[1, 96, 128, 3] pixels) => (float[1, 3, 4] boxes, float[1, 3, 3] sco
     strength = ReduceMax <axes = [1, 2], keepdims = 0> (kept)
     one = Constant <value = int64[1] {2}> ()
     column = Unsqueeze (strength, one)
-    scores = Mul (column, diagonal)
+    scores = Mul (column, votes)
 }
 """
 
 
-def write_model(folder, classes=CLASSES, sequence_weight=0.0):
+def write_model(folder, classes=CLASSES, sequence_weight=0.0, votes=None):
+    """`votes` shares each colour among the classes; by default each has its own."""
     folder.mkdir(parents=True, exist_ok=True)
-    onnx.save(onnx.parser.parse_model(_GRAPH), folder / "frame.onnx")
+    model, votes = onnx.parser.parse_model(_GRAPH), np.eye(3) if votes is None else np.array(votes)
+    model.graph.initializer.append(onnx.numpy_helper.from_array((votes * 0.0036).astype(np.float32), "votes"))
+    onnx.save(model, folder / "frame.onnx")
     inputs = Inputs(frame_hw=(96, 128), nms_iou=0.5, sequence_weight=sequence_weight)
     facts = {
         "arm": "colours",
@@ -81,7 +83,7 @@ def photo(path, picture, seconds=None, orientation=None):
     if orientation:
         exif[ExifTags.Base.Orientation] = orientation
     path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(picture).save(path, exif=exif, quality=95, subsampling=0)
+    Image.fromarray(picture).save(path, exif=exif.tobytes(), quality=95, subsampling=0)
     return path
 
 

@@ -16,7 +16,7 @@ from trapline.data.labels import category
 from trapline.data.tables import as_text
 from trapline.files import digest, write_json
 from trapline.prediction.deployments import Survey
-from trapline.prediction.events import events
+from trapline.prediction.events import categories, events
 from trapline.prediction.results import Part, Results
 from trapline.prediction.tables import write_csv
 from trapline.prediction.video import MEDIA_TYPES
@@ -112,12 +112,11 @@ def _observations(part: Part, offsets: pd.Series) -> pd.DataFrame:
     boxes = part.detections[part.detections["counted"]].drop_duplicates(["file", "box"]).assign(score=score, count=1)
     boxes[["bboxX", "bboxY", "bboxWidth", "bboxHeight"]] = xyxy_to_xywh(boxes[XYXY].to_numpy()).clip([0, 0, 1e-5, 1e-5])
     media = part.files.merge(boxes.rename(columns={"label": "species"}), on="file", how="left")
-    nothing = media["failure"].notna().map({True: "unreadable", False: "empty"})
     moment = media["taken"] + pd.to_timedelta(
         (media["frame"].astype(float) / media["frame_rate"]).fillna(0).round(), unit="s"
     )
     media = media.assign(
-        category=media["species"].astype(object).map(category, na_action="ignore").fillna(nothing),
+        category=categories(media["species"], media["failure"].notna()),
         start=moment,
         end=moment,
         mediaID=_ids(media["file"]),

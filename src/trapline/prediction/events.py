@@ -31,12 +31,19 @@ def events(part: Part) -> pd.DataFrame:
     in_frame = counted.groupby(["sequence", "species", "file", "frame"], dropna=False)["score"].agg(["size", "max"])
     species = in_frame.groupby(["sequence", "species"]).max().set_axis(["count", "score"], axis=1).reset_index()
     table = sequences.reset_index().merge(species, on="sequence", how="left")
-    nothing = (table["failed"] > 0).map({True: "unreadable", False: "empty"})
     return table.assign(
-        category=table["species"].astype(object).map(category, na_action="ignore").fillna(nothing),
+        category=categories(table["species"], table["failed"] > 0),
         count=table["count"]
         .fillna(0)
         .astype(int)
         .astype("Int64")
         .mask(table["species"].isna() & (table["failed"] > 0)),
     )
+
+
+def categories(species: pd.Series, failed: pd.Series) -> list[str]:
+    """Animal, person or vehicle; with no species, `empty` or `unreadable`."""
+    return [
+        category(name) if pd.notna(name) else "unreadable" if lost else "empty"
+        for name, lost in zip(species.tolist(), failed.tolist(), strict=True)
+    ]

@@ -10,7 +10,7 @@ from pathlib import Path
 from trapline.data.decoding import UnreadableImageError
 from trapline.errors import TraplineError
 from trapline.files import atomic_file, atomic_folder, digest
-from trapline.prediction.journal import open_journal
+from trapline.prediction.journal import JOURNAL, open_journal
 from trapline.prediction.results import Results
 from trapline.prediction.sources import Folder, Source, file_hash
 from trapline.progress import progress
@@ -38,8 +38,10 @@ class Output:
         self._checked = _signature(path)
         if self._checked is None:
             return
-        with open_journal(path.parent) as journal:
-            described = journal.described_by(path.name, self._checked)
+        described = None
+        if (path.parent / JOURNAL).exists():
+            with open_journal(path.parent) as journal:
+                described = journal.described_by(path.name, self._checked)
         if described is None:
             raise TraplineError(f"{self.path} exists, and something else wrote or changed it. {_WAY_OUT}")
         for file, was in progress(described.items(), f"Comparing with {path.name}", unit="file"):
