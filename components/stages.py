@@ -23,7 +23,7 @@ def resolve(
     data_settings: OutputPath(str),
     settings: OutputPath(str),
 ) -> list[str]:
-    """Turn the branch into the data's hash, the settings and the active arms."""
+    """Turn the branch into the data's hash, the settings, and those of each active arm."""
     from trapline.cluster import tasks
 
     return tasks.resolve(
@@ -70,7 +70,6 @@ def augment(settings: str, catalog: Input[Dataset], splits: Input[Dataset], out:
 @component
 def train(
     settings: str,
-    arm: str,
     catalog: Input[Dataset],
     splits: Input[Dataset],
     augmented: Input[Dataset],
@@ -78,22 +77,21 @@ def train(
 ):
     from trapline.cluster import tasks
 
-    tasks.run("train", settings, out, arm=arm, catalog=catalog, splits=splits, augmented=augmented)
+    tasks.run("train", settings, out, catalog=catalog, splits=splits, augmented=augmented)
 
 
 @component
 def evaluate(
-    settings: str, arm: str, catalog: Input[Dataset], splits: Input[Dataset], model: Input[Model], out: Output[Artifact]
+    settings: str, catalog: Input[Dataset], splits: Input[Dataset], model: Input[Model], out: Output[Artifact]
 ):
     from trapline.cluster import tasks
 
-    tasks.run("evaluate", settings, out, arm=arm, catalog=catalog, splits=splits, model=model)
+    tasks.run("evaluate", settings, out, catalog=catalog, splits=splits, model=model)
 
 
 @component
 def audit(
     settings: str,
-    arm: str,
     catalog: Input[Dataset],
     splits: Input[Dataset],
     model: Input[Model],
@@ -102,13 +100,12 @@ def audit(
 ):
     from trapline.cluster import tasks
 
-    tasks.run("audit", settings, out, arm=arm, catalog=catalog, splits=splits, model=model, evaluation=evaluation)
+    tasks.run("audit", settings, out, catalog=catalog, splits=splits, model=model, evaluation=evaluation)
 
 
 @component
 def export(
     settings: str,
-    arm: str,
     catalog: Input[Dataset],
     splits: Input[Dataset],
     model: Input[Model],
@@ -116,7 +113,7 @@ def export(
 ):
     from trapline.cluster import tasks
 
-    tasks.run("export", settings, out, arm=arm, catalog=catalog, splits=splits, model=model)
+    tasks.run("export", settings, out, catalog=catalog, splits=splits, model=model)
 
 
 @component

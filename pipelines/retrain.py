@@ -40,13 +40,14 @@ def retrain(repository: str, branch: str = ""):
         validation = pod(stages.validate(settings=early, catalog=catalog)).output
         splits = pod(stages.split(settings=early, validation=validation, cameras_csv=found["cameras"]), S3).output
         augmented = pod(stages.augment(settings=early, catalog=catalog, splits=splits)).output
-        data = {"settings": settings, "catalog": catalog, "splits": splits}
+        data = {"catalog": catalog, "splits": splits}
 
+        # An item holds all of an arm's settings: kfp.local puts the item in place of any other task's value.
         with dsl.ParallelFor(found["Output"]) as arm:
-            model = pod(stages.train(arm=arm, augmented=augmented, **data), S3 + MLFLOW).output
-            evaluation = pod(stages.evaluate(arm=arm, model=model, **data), S3 + MLFLOW).output
-            audit = pod(stages.audit(arm=arm, model=model, evaluation=evaluation, **data), S3 + MLFLOW).output
-            export = pod(stages.export(arm=arm, model=model, **data), MLFLOW).output
+            model = pod(stages.train(settings=arm, augmented=augmented, **data), S3 + MLFLOW).output
+            evaluation = pod(stages.evaluate(settings=arm, model=model, **data), S3 + MLFLOW).output
+            audit = pod(stages.audit(settings=arm, model=model, evaluation=evaluation, **data), S3 + MLFLOW).output
+            export = pod(stages.export(settings=arm, model=model, **data), MLFLOW).output
         outputs = {"model": model, "evaluation": evaluation, "audit": audit, "export": export}
 
         def arms() -> dict[str, dsl.Collected]:  # The compiler alters a Collected, so each task needs its own.
@@ -56,9 +57,15 @@ def retrain(repository: str, branch: str = ""):
             settings=settings, commit=found["commit"], validation=validation, splits=splits, **arms()
         )
         registration = pod(register, MLFLOW, cached=False).output
-        promote = stages.promote(registration=registration, **arms(), **data)
+        promote = stages.promote(settings=settings, registration=registration, **arms(), **data)
         promotion = pod(promote, S3 + MLFLOW + WEBHOOK, cached=False).output
         report = stages.report(
-            validation=validation, augmented=augmented, registration=registration, promotion=promotion, **arms(), **data
+            settings=settings,
+            validation=validation,
+            augmented=augmented,
+            registration=registration,
+            promotion=promotion,
+            **arms(),
+            **data,
         )
         pod(report, MLFLOW, cached=False)

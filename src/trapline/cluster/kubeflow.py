@@ -100,8 +100,9 @@ def submit(kubeflow: Kubeflow, job: Job) -> Run:
 def schedule(kubeflow: Kubeflow, job: Job, cron: str) -> Schedule:
     """Retrain at the times of a five-field `cron`, in UTC, in place of any schedule of this repository and branch."""
     trigger = {"cron_schedule": {"cron": six_fields(cron)}}
-    request = _request(kubeflow, job) | {"trigger": trigger, "mode": "ENABLE", "no_catchup": True}
-    request |= {"max_concurrency": "1", "namespace": kubeflow.namespace or ""}
+    request = _request(kubeflow, job)
+    request.update(trigger=trigger, mode="ENABLE", no_catchup=True, max_concurrency="1")
+    request.update(namespace=kubeflow.namespace or "")
     experiment = request["experiment_id"]
     earlier = [
         each.recurring_run_id

@@ -26,8 +26,6 @@ components:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
       parameters:
-        arm:
-          parameterType: STRING
         settings:
           parameterType: STRING
     outputDefinitions:
@@ -83,8 +81,6 @@ components:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
       parameters:
-        arm:
-          parameterType: STRING
         settings:
           parameterType: STRING
     outputDefinitions:
@@ -153,10 +149,6 @@ components:
               pipelinechannel--resolve-Output:
                 taskOutputParameter:
                   outputParameterKey: Output
-                  producerTask: resolve
-              pipelinechannel--resolve-settings:
-                taskOutputParameter:
-                  outputParameterKey: settings
                   producerTask: resolve
           parameterIterator:
             itemInput: pipelinechannel--resolve-Output-loop-item
@@ -457,8 +449,6 @@ components:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
       parameters:
-        arm:
-          parameterType: STRING
         settings:
           parameterType: STRING
     outputDefinitions:
@@ -511,10 +501,8 @@ components:
               splits:
                 componentInputArtifact: pipelinechannel--split-out
             parameters:
-              arm:
-                componentInputParameter: pipelinechannel--resolve-Output-loop-item
               settings:
-                componentInputParameter: pipelinechannel--resolve-settings
+                componentInputParameter: pipelinechannel--resolve-Output-loop-item
           retryPolicy:
             backoffDuration: 30s
             backoffFactor: 2.0
@@ -540,10 +528,8 @@ components:
               splits:
                 componentInputArtifact: pipelinechannel--split-out
             parameters:
-              arm:
-                componentInputParameter: pipelinechannel--resolve-Output-loop-item
               settings:
-                componentInputParameter: pipelinechannel--resolve-settings
+                componentInputParameter: pipelinechannel--resolve-Output-loop-item
           retryPolicy:
             backoffDuration: 30s
             backoffFactor: 2.0
@@ -569,10 +555,8 @@ components:
               splits:
                 componentInputArtifact: pipelinechannel--split-out
             parameters:
-              arm:
-                componentInputParameter: pipelinechannel--resolve-Output-loop-item
               settings:
-                componentInputParameter: pipelinechannel--resolve-settings
+                componentInputParameter: pipelinechannel--resolve-Output-loop-item
           retryPolicy:
             backoffDuration: 30s
             backoffFactor: 2.0
@@ -594,10 +578,8 @@ components:
               splits:
                 componentInputArtifact: pipelinechannel--split-out
             parameters:
-              arm:
-                componentInputParameter: pipelinechannel--resolve-Output-loop-item
               settings:
-                componentInputParameter: pipelinechannel--resolve-settings
+                componentInputParameter: pipelinechannel--resolve-Output-loop-item
           retryPolicy:
             backoffDuration: 30s
             backoffFactor: 2.0
@@ -623,8 +605,6 @@ components:
         pipelinechannel--resolve-Output:
           parameterType: LIST
         pipelinechannel--resolve-Output-loop-item:
-          parameterType: STRING
-        pipelinechannel--resolve-settings:
           parameterType: STRING
     outputDefinitions:
       artifacts:
@@ -877,8 +857,6 @@ components:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
       parameters:
-        arm:
-          parameterType: STRING
         settings:
           parameterType: STRING
     outputDefinitions:
@@ -926,11 +904,11 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef audit(\n    settings: str,\n    arm: str,\n    catalog: Input[Dataset],\n\
-          \    splits: Input[Dataset],\n    model: Input[Model],\n    evaluation:\
-          \ Input[Artifact],\n    out: Output[Artifact],\n):\n    from trapline.cluster\
-          \ import tasks\n\n    tasks.run(\"audit\", settings, out, arm=arm, catalog=catalog,\
-          \ splits=splits, model=model, evaluation=evaluation)\n\n"
+          \ *\n\ndef audit(\n    settings: str,\n    catalog: Input[Dataset],\n  \
+          \  splits: Input[Dataset],\n    model: Input[Model],\n    evaluation: Input[Artifact],\n\
+          \    out: Output[Artifact],\n):\n    from trapline.cluster import tasks\n\
+          \n    tasks.run(\"audit\", settings, out, catalog=catalog, splits=splits,\
+          \ model=model, evaluation=evaluation)\n\n"
         image: trapline:0.1.0
         resources:
           cpuRequest: 4.0
@@ -1019,10 +997,10 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef evaluate(\n    settings: str, arm: str, catalog: Input[Dataset],\
-          \ splits: Input[Dataset], model: Input[Model], out: Output[Artifact]\n):\n\
-          \    from trapline.cluster import tasks\n\n    tasks.run(\"evaluate\", settings,\
-          \ out, arm=arm, catalog=catalog, splits=splits, model=model)\n\n"
+          \ *\n\ndef evaluate(\n    settings: str, catalog: Input[Dataset], splits:\
+          \ Input[Dataset], model: Input[Model], out: Output[Artifact]\n):\n    from\
+          \ trapline.cluster import tasks\n\n    tasks.run(\"evaluate\", settings,\
+          \ out, catalog=catalog, splits=splits, model=model)\n\n"
         image: trapline:0.1.0
         resources:
           cpuRequest: 4.0
@@ -1051,11 +1029,10 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef export(\n    settings: str,\n    arm: str,\n    catalog: Input[Dataset],\n\
-          \    splits: Input[Dataset],\n    model: Input[Model],\n    out: Output[Model],\n\
+          \ *\n\ndef export(\n    settings: str,\n    catalog: Input[Dataset],\n \
+          \   splits: Input[Dataset],\n    model: Input[Model],\n    out: Output[Model],\n\
           ):\n    from trapline.cluster import tasks\n\n    tasks.run(\"export\",\
-          \ settings, out, arm=arm, catalog=catalog, splits=splits, model=model)\n\
-          \n"
+          \ settings, out, catalog=catalog, splits=splits, model=model)\n\n"
         image: trapline:0.1.0
         resources:
           cpuRequest: 4.0
@@ -1226,12 +1203,12 @@ deploymentSpec:
           \    commit: OutputPath(str),\n    data: OutputPath(str),\n    cameras:\
           \ OutputPath(str),\n    ingest_settings: OutputPath(str),\n    data_settings:\
           \ OutputPath(str),\n    settings: OutputPath(str),\n) -> list[str]:\n  \
-          \  \"\"\"Turn the branch into the data's hash, the settings and the active\
-          \ arms.\"\"\"\n    from trapline.cluster import tasks\n\n    return tasks.resolve(\n\
-          \        repository,\n        branch,\n        job,\n        commit=commit,\n\
-          \        data=data,\n        cameras=cameras,\n        ingest_settings=ingest_settings,\n\
-          \        data_settings=data_settings,\n        settings=settings,\n    )\n\
-          \n"
+          \  \"\"\"Turn the branch into the data's hash, the settings, and those of\
+          \ each active arm.\"\"\"\n    from trapline.cluster import tasks\n\n   \
+          \ return tasks.resolve(\n        repository,\n        branch,\n        job,\n\
+          \        commit=commit,\n        data=data,\n        cameras=cameras,\n\
+          \        ingest_settings=ingest_settings,\n        data_settings=data_settings,\n\
+          \        settings=settings,\n    )\n\n"
         image: trapline:0.1.0
         resources:
           cpuRequest: 1.0
@@ -1288,10 +1265,10 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef train(\n    settings: str,\n    arm: str,\n    catalog: Input[Dataset],\n\
-          \    splits: Input[Dataset],\n    augmented: Input[Dataset],\n    out: Output[Model],\n\
+          \ *\n\ndef train(\n    settings: str,\n    catalog: Input[Dataset],\n  \
+          \  splits: Input[Dataset],\n    augmented: Input[Dataset],\n    out: Output[Model],\n\
           ):\n    from trapline.cluster import tasks\n\n    tasks.run(\"train\", settings,\
-          \ out, arm=arm, catalog=catalog, splits=splits, augmented=augmented)\n\n"
+          \ out, catalog=catalog, splits=splits, augmented=augmented)\n\n"
         image: trapline:0.1.0
         resources:
           cpuRequest: 4.0

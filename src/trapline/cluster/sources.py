@@ -19,7 +19,9 @@ _TOKEN_HELPER = '!f() { echo username=oauth2; echo "password=$TRAPLINE_GIT_TOKEN
 
 def clone(repository: str, branch: str, folder: Path) -> str:
     """Check the branch out, or the default one, and return its commit. The token is on no command line."""
-    token = ["-c", f"credential.helper={_TOKEN_HELPER}"] if os.environ.get("TRAPLINE_GIT_TOKEN") else []
+    # The empty value drops the user's own helpers, which would be asked first and would save the token.
+    helpers = ["-c", "credential.helper=", "-c", f"credential.helper={_TOKEN_HELPER}"]
+    token = helpers if os.environ.get("TRAPLINE_GIT_TOKEN") else []
     choice = [f"--branch={branch}"] if branch else []
     try:
         _git(*token, "clone", "--quiet", "--depth=1", *choice, "--", repository, str(folder))
@@ -99,7 +101,7 @@ def pull_data(source: dict[str, Any], folder: Path) -> Path:
             repo.pull([str(folder / "data.dvc")])
     except (DvcException, OSError) as error:
         raise TraplineError(
-            f"The data {source['md5']} can't be pulled from {source['remote']['url']}: {str(error).splitlines()[0]} "
+            f"The data {source['md5']} can't be pulled from {source['remote']['url']} ({type(error).__name__}). "
             "Run `dvc push data.dvc` in the project, and check the AWS_* variables."
         ) from error
     return folder / "data"

@@ -39,7 +39,7 @@ class Job:
 
     def __post_init__(self) -> None:
         check_repository(self.repository)
-        if not re.match(r"(https?|git|ssh)://\S+$|[\w.-]+@[\w.-]+:\S+$", self.repository):
+        if not re.match(r"(https?|git)://\S+$", self.repository):
             raise TraplineError(f"A pod can't reach '{self.repository}'. Push it, and give its https:// address.")
         if not re.fullmatch(r"[A-Za-z0-9][\w./:@-]*", self.image):
             raise TraplineError(f"'{self.image}' is not an image. Write it as REGISTRY/NAME:TAG.")

@@ -51,7 +51,7 @@ def _notes() -> Store:
 
 
 def resolve(repository: str, branch: str, job: str, **outputs: str) -> list[str]:
-    """Write each of the other tasks' arguments to its file in `outputs`, and return the active arms."""
+    """Write each of the other tasks' arguments to its file in `outputs`, and return the settings of each arm."""
     with _scratch():
         commit = clone(repository, branch, Path("clone"))
         project = find_project(Path("clone"), repository)
@@ -69,7 +69,7 @@ def resolve(repository: str, branch: str, job: str, **outputs: str) -> list[str]
         }
     for name, path in outputs.items():
         write_text(Path(path), values[name])
-    return params.active
+    return [json.dumps(json.loads(values["settings"]) | {"arm": arm}) for arm in params.active]
 
 
 def _settings(params: Params, *stages: str) -> str:
@@ -82,10 +82,11 @@ def _settings(params: Params, *stages: str) -> str:
     return json.dumps({"code": digest(*map(code_hash, stages)), "params": sections})
 
 
-def run(name: str, settings: str, out: Artifact, arm: str | None = None, commit: str = "", **given: Any) -> None:
+def run(name: str, settings: str, out: Artifact, commit: str = "", **given: Any) -> None:
     """Run a stage on the artifacts of the tasks before it."""
     if commit:
         os.environ["TRAPLINE_COMMIT"] = commit
+    arm = json.loads(settings).get("arm")
     with _scratch() as scratch:
         params = Params.parse(json.loads(settings)["params"], "params.yaml")
         inputs: Inputs = {key: _fetch(key, given, params, scratch) for key in STAGES[name].inputs}
