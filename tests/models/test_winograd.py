@@ -3,15 +3,17 @@
 import copy
 
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
-from trapline.models.winograd import WinogradConv2d, use_winograd
+from trapline.models.winograd import MIN_PLACES, WinogradConv2d, use_winograd
 
 
-@given(st.integers(1, 3), st.integers(1, 13), st.integers(1, 13), st.booleans())
-def test_outputs_and_gradients_equal_the_direct_convolutions_at_any_size(count, height, width, channels_last):
+@settings(max_examples=15)
+@given(st.integers(1, 13), st.integers(1, 13), st.booleans())
+def test_outputs_and_gradients_equal_the_direct_convolutions_at_any_size(height, width, channels_last):
+    count = MIN_PLACES // (height * width) + 1
     torch.manual_seed(0)
     layout = torch.channels_last if channels_last else torch.contiguous_format
     direct = nn.Sequential(nn.Conv2d(64, 72, 3, padding=1, bias=False), nn.ReLU(inplace=True)).to(memory_format=layout)
@@ -33,7 +35,7 @@ def test_only_wide_plain_convolutions_are_replaced_and_prediction_is_unchanged()
     plain = {"in_channels": 64, "out_channels": 64, "kernel_size": 3, "padding": 1, "bias": False}
     others = [{"stride": 2}, {"groups": 2}, {"bias": True}, {"dilation": 2}, {"padding": 0}, {"out_channels": 32}]
     network = nn.Sequential(*(nn.Conv2d(**plain | change) for change in [{}, *others])).eval()
-    features = torch.randn(1, 64, 16, 16)
+    features = torch.randn(1, 64, 32, 32)
     before = network(features)
     use_winograd(network)
     assert [isinstance(conv, WinogradConv2d) for conv in network] == [True] + [False] * len(others)

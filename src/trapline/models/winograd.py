@@ -11,15 +11,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-MIN_CHANNELS = 64
-"""With fewer, the transforms cost what the products save."""
+MIN_CHANNELS, MIN_PLACES = 64, 1000
+"""With fewer channels, or fewer places in the batch's feature maps, the transforms cost what the products save."""
 
 
 class WinogradConv2d(nn.Conv2d):
     """A plain convolution, except while it trains in float32 on a CPU."""
 
     def forward(self, features: Tensor) -> Tensor:
-        if self.training and features.is_cpu and not torch.is_autocast_enabled("cpu"):
+        cpu_training = self.training and features.is_cpu and not torch.is_autocast_enabled("cpu")
+        if cpu_training and features.numel() >= MIN_PLACES * self.in_channels:
             return _Winograd.apply(features, self.weight)
         return super().forward(features)
 

@@ -1,5 +1,7 @@
 """The blocks that Ultralytics lacks, and its head as the loss and the export want it."""
 
+from typing import Any
+
 import timm
 import torch
 from torch import Tensor, nn
@@ -85,7 +87,7 @@ class TimmBackbone(nn.Module):
         if not timm.is_model(name):
             raise unfit
         try:
-            self.features = timm.create_model(name, features_only=True)
+            self.features: Any = timm.create_model(name, features_only=True)
         except RuntimeError as error:
             raise unfit from error
         self.levels = [stride.bit_length() - 1 for stride in self.features.feature_info.reduction()]

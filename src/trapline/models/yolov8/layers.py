@@ -27,7 +27,8 @@ class Layers(nn.Module):
         if self.timm:
             used = {source for layer in self.layout for source in layer.sources} | {"stage5"}
             self.layout[:BACKBONE_LAYERS] = [layer for layer in self.layout[:BACKBONE_LAYERS] if layer.role in used]
-        channels, last = {}, 3
+        channels: dict[str, int] = {}
+        last = 3
         for layer in self.layout:
             module, last = self._module(layer, [channels[source] for source in layer.sources] or [last])
             channels[layer.role] = last

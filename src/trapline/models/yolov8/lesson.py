@@ -57,7 +57,7 @@ class Yolov8Lesson(Lesson):
         trained = {name: value for name, value in self.layers.named_parameters() if value.requires_grad}
         biases = [trained.pop(name) for name in list(trained) if name.endswith("bias")]
         decay = arm.weight_decay * arm.batch_size * self.accumulation / arm.nominal_batch_size
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": biases, "first_rate": _FIRST_BIAS_RATE if arm.optimizer == "sgd" else 0.0},
             {"params": [value for value in trained.values() if value.ndim > 1], "weight_decay": decay},
             {"params": [value for value in trained.values() if value.ndim <= 1]},

@@ -29,7 +29,7 @@ class Yolov8(Network):
         height, width = arm.frame_hw
         self.register_buffer("extent", self.anchors.strides / torch.tensor([width, height] * 2), persistent=False)
         self.audit_layer = self._path("bottom_up5")
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         sides, logits = self.model(pixels)

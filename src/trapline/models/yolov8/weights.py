@@ -1,5 +1,6 @@
 """Pretrained weights: fetching them, reading them without running their code, and placing them by role."""
 
+import logging
 import pickle
 from collections.abc import Iterator
 from http.client import HTTPException
@@ -26,15 +27,17 @@ _UNREADABLE = (pickle.UnpicklingError, SafetensorError, RuntimeError, ValueError
 
 def load_backbone(layers: Layers, name: str, source: bool | str) -> None:
     path = timm_weights(name, source)
+    unfit = TraplineError(f"{path} does not hold the weights of {name}. Name another file.")
+    logging.getLogger("timm").setLevel(logging.ERROR)  # It warns that the classifier's weights go unused.
     try:
         trained = timm.create_model(name, True, features_only=True, pretrained_cfg_overlay={"file": str(path)})
         found = timm.models.load_state_dict(str(path)).values()
     except _UNREADABLE as error:
-        raise TraplineError(f"{path} does not hold the weights of {name}. Name another file.") from error
+        raise unfit from error
     # timm passes over what a file lacks when it builds a feature extractor.
     last = [value for value in trained.parameters() if value.ndim > 1][-1]
     if not any(torch.equal(last, value.to(last.dtype)) for value in found):
-        raise TraplineError(f"{path} does not hold the weights of {name}. Name another file.")
+        raise unfit
     layers.get_submodule("timm.features").load_state_dict(trained.state_dict())
 
 
