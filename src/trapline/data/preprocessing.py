@@ -8,6 +8,11 @@ from trapline.data.boxes import to_norm, to_px, xyxy_to_cxcywh
 from trapline.data.decoding import resize
 
 PADDING = 114
+_MIN_CROP_PX = 8
+_SQUEEZE = 0.6
+"""0 would keep a crop's shape, and 1 would make its box square."""
+_MIN_LEVELS = 48
+"""Flatter crops are not stretched further, which would only show their noise."""
 
 
 @dataclass(frozen=True)
@@ -44,12 +49,28 @@ def letterbox(picture: np.ndarray, size_hw: tuple[int, int]) -> View:
 
 
 def crop(picture: np.ndarray, xyxy_norm: np.ndarray, size: int, context: float) -> View:
-    """A square around a box, `context` times its longer side, grey where it passes the picture's edge."""
-    centre_x, centre_y, *sides = xyxy_to_cxcywh(to_px(xyxy_norm, picture))
-    side = max(8, round(max(sides) * context))
-    left, top = round(centre_x - side / 2), round(centre_y - side / 2)
-    inside = picture[max(top, 0) : max(top + side, 0), max(left, 0) : max(left + side, 0)]
-    square = np.full((side, side, 3), PADDING, np.uint8)
-    square[max(-top, 0) :, max(-left, 0) :][: inside.shape[0], : inside.shape[1]] = inside
-    corners = np.array([-left, -top, picture.shape[1] - left, picture.shape[0] - top]) * size / side
-    return View(resize(square, size, size), corners)
+    """A box and its surroundings, `context` times as large, as a square of full contrast; grey past the picture's edge.
+
+    A long box is partly squeezed, since species are told apart better the more patches lie on the animal.
+    """
+    centre, sides = np.split(xyxy_to_cxcywh(to_px(xyxy_norm, picture)), 2)
+    sides = np.maximum(sides, _MIN_CROP_PX)
+    window = context * sides.max() * (sides / sides.max()) ** _SQUEEZE
+    whole = np.array(picture.shape[1::-1])
+    start = np.clip(np.floor(centre - window / 2), 0, whole - 1).astype(int)
+    end = np.clip(np.ceil(centre + window / 2), start + 1, whole).astype(int)
+    near = np.clip(np.round((start - centre) / window * size + size / 2), 0, size - 1).astype(int)
+    far = np.clip(np.round((end - centre) / window * size + size / 2), near + 1, size).astype(int)
+    inside = resize(picture[start[1] : end[1], start[0] : end[0]], *(far - near)[::-1].tolist())
+    pixels = np.full((size, size, 3), PADDING, np.uint8)
+    pixels[near[1] : far[1], near[0] : far[0]] = _full_contrast(inside)
+    scale = (far - near) / (end - start)
+    return View(pixels, np.concatenate([near - start * scale, near + (whole - start) * scale]))
+
+
+def _full_contrast(pixels: np.ndarray) -> np.ndarray:
+    """Spread all but the darkest and brightest half percent over 0 to 255: an infrared crop uses a few dozen levels."""
+    shares = np.cumsum(np.bincount(pixels.ravel(), minlength=256)) / pixels.size
+    low, high = np.searchsorted(shares, [0.005, 0.995])
+    levels = (np.arange(256) - low) * 255 / max(high - low, _MIN_LEVELS)
+    return levels.clip(0, 255).astype(np.uint8)[pixels]

@@ -16,7 +16,7 @@ WEIGHTS = "weights.safetensors"
 class Crops(Section):
     size: int
     context: float
-    """A crop's side over its box's longer side."""
+    """A crop's longer side over its box's."""
     min_confidence: float
     """Weaker candidates get no crop, except a picture's best."""
     most: int

@@ -22,7 +22,7 @@ class Dinov2Arm(Arm):
     backbone: str = Field("vit_small_patch14_reg4_dinov2.lvd142m", description="A DINOv2 model of timm")
     frame_hw: tuple[Side, Side] = Field((336, 448), description="The whole picture's input size")
     frame_blocks: int = Field(8, ge=1, description="Transformer blocks that the frame passes")
-    crop: Side = Field(224, description="The input size of the second look at each box")
+    crop: Side = Field(252, description="The input size of the second look at each box")
     crop_blocks: int = Field(12, ge=1, description="Transformer blocks that a crop passes")
     crops_per_box: int = Field(2, ge=1, description="Shifted and mirrored crops of each training box")
     head_width: int = Field(64, ge=8)

@@ -38,7 +38,7 @@ class BoxHead(nn.Module):
 
     def forward(self, patches: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """From N × cells × features to boxes (N × cells × 4, shares of the grid) and their logits (N × cells)."""
-        grid = self.reduce(patches).unflatten(1, self.grid_hw).permute(0, 3, 1, 2)
+        grid = self.reduce(patches).reshape(patches.shape[0], *self.grid_hw, -1).permute(0, 3, 1, 2)
         outputs = self.predict(self.mix(self.blocks(grid))).flatten(2).transpose(1, 2).float()
         centre = self.centres + outputs[..., 1:3] * self.cell * (self.typical_cells / 2)
         half = outputs[..., 3:].clamp(max=4).exp() * self.cell * (self.typical_cells / 2)

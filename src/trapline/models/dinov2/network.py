@@ -13,7 +13,7 @@ from trapline.models.manifest import Crops, Inputs
 from trapline.models.network import Lesson, Network, TrainingSet
 from trapline.store import Store
 
-_CONTEXT = 1.25
+_CONTEXT = 1.2
 _TYPICAL_BOX = 1 / 6
 """Of the frame's height."""
 
