@@ -1,22 +1,29 @@
 """A bundle: the files of one model version. `model/` has the weights, and `fp32/` the export if it passed."""
 
-import shutil
 from pathlib import Path
+from typing import Any
 
 from trapline.files import read_json
 from trapline.models.manifest import MANIFEST
 
+TRAINED = "model"
 
-def write_bundle(model: Path, export: Path, out: Path) -> None:
-    shutil.copytree(model, out / "model")
-    for precision, result in read_json(export / "export.json")["precisions"].items():
-        if result["status"] == "passed":
-            shutil.copytree(export / precision, out / precision)
+
+def bundle_parts(model: Path, export: Path) -> dict[str, Path]:
+    """The folders that make up a bundle, by their name in it."""
+    precisions = read_json(export / "export.json")["precisions"]
+    return {TRAINED: model} | {name: export / name for name, run in precisions.items() if run["status"] == "passed"}
 
 
 def runnable(folder: Path) -> Path:
     """The model folder to predict with: a bundle's export, which needs no torch, or else its weights."""
-    for candidate in (folder, folder / "fp32", folder / "model"):
+    for candidate in (folder, folder / "fp32", folder / TRAINED):
         if (candidate / MANIFEST).is_file():
             return candidate
     return folder
+
+
+def export_result(export: Path) -> dict[str, Any]:
+    """The `status` and `reasons` of the FP32 export. A lower precision that fails is only left out of the bundle."""
+    result = read_json(export / "export.json")
+    return dict(result["precisions"].get("fp32", result))

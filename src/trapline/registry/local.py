@@ -1,9 +1,10 @@
 """The project's own copy of its champion, so that predicting needs neither MLflow nor a network."""
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from trapline.files import atomic_folder, read_json, write_json
 
@@ -20,13 +21,15 @@ class LocalChampion:
         """A bundle."""
         return self.project / PRIVATE / "champion"
 
-    def record(self) -> dict[str, Any] | None:
-        """Its `model`, `version` and `weights_hash`; None where there is no copy."""
+    def record(self) -> dict[str, str] | None:
+        """Its `model`, `version` and `identity`; None where there is no copy."""
         return read_json(self.folder / _RECORD) if (self.folder / _RECORD).is_file() else None
 
-    def replace(self, bundle: Path, record: dict[str, Any]) -> None:
+    @contextmanager
+    def replacing(self, record: dict[str, str]) -> Iterator[Path]:
+        """An empty folder to put the new champion's bundle in."""
         with atomic_folder(self.folder) as partial:
-            shutil.copytree(bundle, partial, dirs_exist_ok=True)
+            yield partial
             write_json(partial / _RECORD, record)
 
     def remove(self) -> None:

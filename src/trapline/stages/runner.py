@@ -1,12 +1,14 @@
 """Calling a stage: the one entry that DVC's commands and Kubeflow's components share."""
 
 import importlib
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from trapline.files import atomic_folder
 from trapline.stages.graph import STAGES, ArmFolders
 from trapline.stages.params import Params
+from trapline.stages.tracking import mirrored_training, plan_run
 from trapline.store import open_store
 
 Inputs = dict[str, Path | dict[str, ArmFolders]]
@@ -24,7 +26,13 @@ def run_stage(name: str, params: Params, inputs: Inputs, out: Path, arm_name: st
     if stage.uses_store:
         arguments["store"] = open_store(params.store.max_gb)
     function = getattr(importlib.import_module(f"trapline.stages.{name}"), name)
-    with atomic_folder(out) as partial:
-        function(**arguments, out=partial)
+    with ExitStack() as mirroring:
+        if name == "train":
+            live = mirrored_training(params, arguments["splits"], arguments["arm_name"])
+            arguments["on_epoch"] = mirroring.enter_context(live)
+        elif name == "register":
+            arguments["plan"] = plan_run(params, arguments["splits"])
+        with atomic_folder(out) as partial:
+            function(**arguments, out=partial)
     if stage.uses_store:
         arguments["store"].trim()

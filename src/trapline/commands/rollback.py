@@ -1,0 +1,15 @@
+"""`trapline.rollback`."""
+
+from pathlib import Path
+
+from trapline.project.registered import project_model
+from trapline.registry.downloads import keep_champion
+from trapline.registry.promotion import Outcome, roll_back
+
+
+def rollback(reason: str | None = None, name: str | None = None, project: str | Path = ".") -> Outcome:
+    """Bring back the champion before this one. No pipeline promotes the present one again."""
+    with project_model(Path(project), name) as model:
+        outcome = roll_back(model, reason)
+        keep_champion(model)
+    return outcome

@@ -1,0 +1,103 @@
+"""Scoring a challenger and the champion on the same val cameras, which neither was trained on."""
+
+import tempfile
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from trapline.data.catalog import Catalog
+from trapline.data.pictures import Pictures
+from trapline.evaluation.intervals import paired_difference
+from trapline.evaluation.scores import average_precision
+from trapline.inference.catalogued import detect_images
+from trapline.inference.detector import Detector
+from trapline.models.manifest import Manifest
+from trapline.registry import gate
+from trapline.registry.bundle import TRAINED
+from trapline.registry.downloads import held_locally
+from trapline.registry.gate import Finding
+from trapline.registry.params import PromoteParams
+from trapline.registry.versions import RegisteredModel, Version
+from trapline.store import Store
+
+
+@dataclass(frozen=True)
+class Entrant:
+    manifest: Manifest
+    detections: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Contest:
+    params: PromoteParams
+    splits: Catalog
+    catalog: Path
+    """Where the pictures are."""
+    rename: Mapping[str, str]
+    challenger: Entrant
+    store: Store | None = None
+
+    def hold(self, model: RegisteredModel, champion: Version | None) -> tuple[list[Finding], dict[str, Any] | None]:
+        """What the gate finds, and the figures behind it."""
+        if champion is None:
+            return self.judge(None)
+        with tempfile.TemporaryDirectory() as scratch:
+            if (bundle := held_locally(model, champion)) is None:
+                model.download(champion, bundle := Path(scratch), only=TRAINED)
+            detector = Detector.load(bundle / TRAINED, self.store)
+            images = self._ground(detector.manifest)[1].images
+            detections = detect_images(detector, Pictures(self.catalog), images, "Scoring the champion")
+        return self.judge(self.renamed(Entrant(detector.manifest, detections), champion.rename))
+
+    def renamed(self, entrant: Entrant, trained_under: Mapping[str, str]) -> Entrant:
+        """With its classes under today's names. Classes that were merged pool their probabilities."""
+        names = gate.present_names(entrant.manifest.classes, trained_under, self.rename)
+        rows = entrant.detections.assign(label=entrant.detections["label"].map(names).astype("str"))
+        same = ["file", "box", "label"]
+        rows["probability"] = rows.groupby(same)["probability"].transform("sum")
+        return Entrant(entrant.manifest.model_copy(update={"classes": [*names.values()]}), rows.drop_duplicates(same))
+
+    def judge(self, champion: Entrant | None) -> tuple[list[Finding], dict[str, Any] | None]:
+        split, truth = self._ground(champion.manifest if champion else None)
+        if truth.boxes.empty:
+            reason = (
+                "There is no boxed val image from a camera that is new to it and to any champion, so it can't be "
+                "judged. Add cameras, or use `trapline promote`."
+            )
+            return [Finding(False, reason)], None
+        truth = truth.fully_labelled()
+        # The champion scores nothing on a species that it never learnt, which would hide a loss on the others.
+        if champion and (known := truth.boxes["label"].isin(champion.manifest.classes)).any():
+            truth = replace(truth, boxes=truth.boxes[known].reset_index(drop=True))
+        cameras, boxes = truth.images["camera_id"].nunique(), len(truth.boxes)
+        where = f"{split} ({boxes} boxes, {cameras} {'camera' if cameras == 1 else 'cameras'}"
+        where += ")" if split == "trans_val" else "; no camera is held out, so this holds for these cameras only)"
+        ours = average_precision(truth, self.challenger.detections)
+        metric, score = gate.headline(ours)
+        figures = {"split": split, "metric": metric, "cameras": cameras, "images": len(truth.images), "boxes": boxes}
+        figures |= {"challenger": score, "champion": None, "difference": None}
+        if champion is None:
+            return [gate.check_floor(ours, self.params, where)], figures
+        theirs = average_precision(truth, champion.detections)
+        difference = paired_difference(truth, self.challenger.detections, champion.detections, 0, metric)
+        figures |= {"champion": gate.headline(theirs)[1], "difference": asdict(difference)}
+        overall = gate.check_score(ours, theirs, self._news(champion.manifest), self.params, where)
+        return [overall, *gate.check_classes(ours, theirs, self.params)], figures
+
+    def _ground(self, champion: Manifest | None) -> tuple[str, Catalog]:
+        """The images to score on: `trans_val`, or `cis_val` in a project that has too few cameras for one."""
+        trans = self.splits.in_splits("trans_val")
+        if trans.boxes.empty:
+            return "cis_val", self.splits.in_splits("cis_val")
+        manifests = [each for each in (self.challenger.manifest, champion) if each]
+        cameras = trans.images["camera_id"]
+        seen = [camera for camera in cameras.unique() if any(each.trained_on(camera) for each in manifests)]
+        return "trans_val", trans.where(~cameras.isin(seen))
+
+    def _news(self, champion: Manifest) -> str | None:
+        if set(self.challenger.manifest.classes) - set(champion.classes):
+            return "new species"
+        return "new data" if self.challenger.manifest.data_hash != champion.data_hash else None

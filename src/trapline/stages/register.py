@@ -1,0 +1,79 @@
+"""The register stage."""
+
+import json
+from pathlib import Path
+
+from trapline.data.catalog import Catalog
+from trapline.data.sample import SAMPLE_CAMERA_PREFIX
+from trapline.files import digest, read_json, write_json
+from trapline.models.manifest import MANIFEST, Manifest
+from trapline.progress import say
+from trapline.registry.bundle import bundle_parts, export_result
+from trapline.registry.connection import connect
+from trapline.registry.ownership import claim
+from trapline.registry.params import RegisterParams
+from trapline.registry.plan import RunPlan
+from trapline.registry.runs import Run, arm_run, pipeline_run
+from trapline.registry.versions import RegisteredModel
+from trapline.stages.graph import ArmFolders
+
+
+def register(
+    params: RegisterParams,
+    active: list[str],
+    validation: Path,
+    splits: Path,
+    arms: dict[str, ArmFolders],
+    plan: RunPlan,
+    out: Path,
+) -> None:
+    """Complete the MLflow runs from what the stages wrote, and give each arm's model a version. Safe to repeat."""
+    is_sample = Catalog.load(splits).images["location"].str.contains(SAMPLE_CAMERA_PREFIX, regex=False).all()
+    versions = {}
+    with connect(Path.cwd()) as connection:
+        model = RegisteredModel(connection, params.name)
+        claim(model, params.project, bool(is_sample))
+        parent = pipeline_run(connection, plan)
+        parent.tag(plan.tags)
+        parent.log_file(validation / "validation.json")
+        parent.log_file(splits / "splits.json")
+        for name in active:
+            run, tags = arm_run(connection, plan, parent, name), _tags(name, arms[name], plan)
+            _fill_in(run, arms[name])
+            if name == active[0]:
+                tags["challenger"] = "true"
+            versions[name] = model.register(run, bundle_parts(arms[name].model, arms[name].export), tags).number
+            run.tag(plan.tags | {f"trapline.{key}": tags[key] for key in ("audit", "export")})
+            run.tag({"trapline.model_version": versions[name]})
+            run.set_status("FINISHED")
+            say(f"{name} is {params.name} version {versions[name]} in {connection.location}.")
+        parent.set_status("FINISHED")
+    registry = connection.location.fingerprint
+    registration = {"model": params.name, "version": versions[active[0]], "versions": versions, "registry": registry}
+    write_json(out / "registration.json", registration)
+
+
+def _fill_in(run: Run, arm: ArmFolders) -> None:
+    run.log_steps({epoch["step"]: epoch["metrics"] for epoch in read_json(arm.model / "history.json")})
+    results = read_json(arm.evaluation / "metrics.json") | read_json(arm.export / "export.json")["precisions"]
+    groups = {group: figures for group, figures in results.items() if isinstance(figures, dict)}
+    run.log_figures({f"{group}/{key}": value for group, figures in groups.items() for key, value in figures.items()})
+    run.log_file(arm.model / MANIFEST, "model")
+    run.log_file(arm.model / "history.json", "model")
+    run.log_file(arm.export / "export.json", "export")
+    run.log_folder(arm.evaluation, "evaluation")
+    run.log_folder(arm.audit, "audit")
+
+
+def _tags(name: str, arm: ArmFolders, plan: RunPlan) -> dict[str, str]:
+    manifest = Manifest.load(arm.model)
+    checks = {"audit": read_json(arm.audit / "audit.json")["status"], "export": export_result(arm.export)["status"]}
+    return {
+        "identity": digest(manifest.model_dump(mode="json"), checks, sorted(bundle_parts(arm.model, arm.export))),
+        "arm": name,
+        "weights": manifest.weights_hash,
+        "training": plan.arms[name].training,
+        "data_hash": manifest.data_hash,
+        "rename": json.dumps(plan.params["ingest"]["rename"]),
+        **checks,
+    }
