@@ -1,6 +1,7 @@
 """Finding animals in a folder of photos and videos."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -72,9 +73,9 @@ def predict(
             "This model never learnt people: it may miss them or call them animals. Check pictures before sharing them."
         )
     with open_journal(out.parent) as journal:
-        rows = Looker(Model(model_folder, source.files), source, journal, video_fps).look_at_all()
+        with closing(Looker(Model(model_folder, source.files), source, journal, video_fps).rows()) as rows:
+            files = file_table(rows, source.name)
         threshold = manifest.threshold if threshold is None else threshold
-        files = file_table(rows, source.name)
         results = Results(files, source, journal, manifest, model_name, threshold, time_consistency)
         for output in outputs:
             output.write(results)

@@ -33,7 +33,11 @@ def open_image(data: bytes) -> Image.Image:
 
 def decode(data: bytes, max_side: int | None = None) -> np.ndarray:
     """The picture, shrunk so that its longer side is at most `max_side`."""
-    image = open_image(data)
+    return decode_opened(open_image(data), max_side)
+
+
+def decode_opened(image: Image.Image, max_side: int | None = None) -> np.ndarray:
+    """As `decode`, for a header from `open_image`. It turns `image` and may shrink it, so read its size first."""
     try:
         if max_side is not None and max(image.size) > max_side:
             scale = max_side / max(image.size)

@@ -1,7 +1,8 @@
 """Each file's camera and sequence."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -33,7 +34,7 @@ def camera_of(file: str, top: str) -> str:
     return _CARD_FOLDERS.sub("", folder_of(file)) or top
 
 
-def file_table(rows: Sequence[dict[str, Any]], top: str) -> pd.DataFrame:
+def file_table(rows: Iterator[dict[str, Any]], top: str) -> pd.DataFrame:
     """A row for each file, by camera and then by time, with a sequence's files together.
 
     Besides what `Looker` gives:
@@ -43,7 +44,9 @@ def file_table(rows: Sequence[dict[str, Any]], top: str) -> pd.DataFrame:
         pictures    how many of the file's frames the model saw
         last_frame  of a video
     """
-    files = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS).sort_values("file", ignore_index=True)
+    blocks = iter(lambda: list(islice(rows, 500)), [])
+    files = pd.concat(pd.DataFrame(block, columns=list(_COLUMNS)).astype(_COLUMNS) for block in blocks)
+    files = files.sort_values("file", ignore_index=True)
     files["camera"] = pd.array([camera_of(file, top) for file in files["file"].tolist()], "str")
     files["reused"] = files["reused"].notna()
     files["pictures"] = files["frames"].map(len, na_action="ignore").fillna(1).astype(int)

@@ -1,13 +1,13 @@
 """Showing each file to the model once: every core reads, decodes and detects files of its own."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
 
-from trapline.data.decoding import UnreadableImageError, decode, open_image
+from trapline.data.decoding import UnreadableImageError, decode_opened, open_image
 from trapline.data.detections import Found
 from trapline.data.exif import read_exif
 from trapline.files import digest
@@ -44,23 +44,21 @@ class Looker:
         self._record = box_record(len(model.manifest.classes))
         self._stopping = threading.Event()
 
-    def look_at_all(self) -> list[Row]:
+    def rows(self) -> Generator[Row, None, None]:
         """A row for each file, with its `failure` or with the `key` of its boxes in the journal."""
         files, step = self._source.files, self._model.batch_size
         workers = self._model.streams * self._source.readers_per_stream
         batches = (files[start : start + step] for start in range(0, len(files), step))
-        rows: list[Row] = []
         try:
             with ThreadPoolExecutor(workers) as pool, progress(None, "Predicting", len(files), "file") as bar:
                 try:
                     for done in self._finished(pool, batches, 2 * workers):
-                        rows += done
+                        yield from done
                         bar.update(len(done))
                 finally:
                     self._stopping.set()
         finally:
             self._journal.flush()
-        return rows
 
     def _finished(self, pool: ThreadPoolExecutor, batches: Iterator[list[str]], ahead: int) -> Iterator[list[Row]]:
         running: set[Future[list[Row]]] = set()
@@ -101,12 +99,12 @@ class Looker:
         return rows
 
     def _read_photo(self, file: str) -> tuple[Row, np.ndarray]:
-        data = read_image(self._source, file)
-        picture, header = decode(data, self._model.max_side), open_image(data)
+        header = open_image(read_image(self._source, file))
         exif = read_exif(header)
         width, height = header.size[::-1] if exif.orientation > 4 else header.size
         taken = exif.taken and exif.taken.isoformat()
-        return {"width": width, "height": height, "taken": taken, "serial": exif.serial}, picture
+        facts = {"width": width, "height": height, "taken": taken, "serial": exif.serial}
+        return facts, decode_opened(header, self._model.max_side)
 
     def _look_at_video(self, file: str, key: str) -> Row:
         frames, boxes = [], []

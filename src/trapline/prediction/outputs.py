@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import permutations
 from pathlib import Path
@@ -24,6 +24,7 @@ class Output:
     path: Path
     writer: Callable[[Path, Results], None]
     is_folder: bool = False
+    _checked: str | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
         if self.path.parts[:1] == ("s3:",):

@@ -43,7 +43,8 @@ def repeated(
         group = group[iou(xyxy_norm[leader], xyxy_norm[group]) >= MIN_IOU]
         if len(group) < MIN_SEQUENCES:
             continue
-        group = group[_likeness(looks[leader], looks[group]) >= MIN_LIKENESS]
+        blocks = np.array_split(group, len(group) // 1000 + 1)  # A rock may be in every file of a season.
+        group = group[np.concatenate([_likeness(looks[leader], looks[block]) for block in blocks]) >= MIN_LIKENESS]
         grouped[group] = True
         times = taken[group][~np.isnat(taken[group])]
         if len(np.unique(sequences[group])) >= MIN_SEQUENCES and len(times) and np.ptp(times) >= MIN_SPAN:

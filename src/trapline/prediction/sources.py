@@ -106,7 +106,8 @@ def _printable(name: str) -> str:
 
 def _walk(root: Path) -> Iterator[str]:
     """Each folder once, and under its own name where a link leads to it as well."""
-    visited, folders, links = set(), [root], []
+    visited, folders = set(), [root]
+    links: list[Path] = []
     while folders or links:
         folder = (folders or links).pop()
         if (real := folder.resolve()) in visited:

@@ -46,7 +46,9 @@ def write_megadetector(path: Path, results: Results) -> None:
 def _with_video_fields(part: Part) -> Part:
     """The format wants a rate and a list of frames even of a video that failed; its rate is then -1."""
     failed = part.files["failure"].notna() & part.files["file"].map(is_video)
-    frames = [[] if lost else numbers for lost, numbers in zip(failed, part.files["frames"], strict=True)]
+    frames: list[list[int]] = [
+        [] if lost else numbers for lost, numbers in zip(failed, part.files["frames"], strict=True)
+    ]
     return part._replace(files=part.files.assign(frame_rate=part.files["frame_rate"].mask(failed, -1), frames=frames))
 
 
