@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from trapline.section import Section
 
-FormatName = Literal["camtrap_dp", "wildlife_insights", "coco", "voc", "yolo", "table", "folders"]
+FormatName = Literal["camtrap_dp", "wildlife_insights", "coco", "voc", "yolo", "timelapse", "table", "folders"]
 
 
 class IngestParams(Section):

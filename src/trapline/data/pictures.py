@@ -1,13 +1,17 @@
 """Pictures packed into a few large shards, so that DVC and pods handle ten files and not 50,000."""
 
 from collections.abc import Iterable
+from itertools import chain, groupby
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from trapline.data.decoding import decode
+from trapline.data.chance import draw
+from trapline.files import digest
 
+SHARD_BYTES = 512 * 2**20
 _FOLDER = "pictures"
 
 
@@ -32,12 +36,22 @@ class Pictures:
             return stream.read(length)
 
 
-def pack_pictures(pictures: Iterable[tuple[str, bytes]], out: Path) -> None:
-    """Write `(file, encoded picture)` pairs where `Pictures(out)` finds them."""
-    (out / _FOLDER).mkdir(parents=True)
+def pack_pictures(pictures: Iterable[tuple[str, bytes]], out: Path, shard_bytes: int = SHARD_BYTES) -> None:
+    """Write `(file, encoded picture)` pairs where `Pictures(out)` finds them.
+
+    A shard ends with its data set, or at a picture that its name's hash picks, once in `shard_bytes` on average.
+    Where it ends doesn't depend on what came before, so adding images leaves the other shards as they were.
+    """
+    folder = out / _FOLDER
+    folder.mkdir(parents=True)
     rows = []
-    with (out / _FOLDER / "0.bin").open("wb") as stream:
-        for file, data in pictures:
-            rows.append((file, "0.bin", stream.tell(), len(data)))
-            stream.write(data)
-    pd.DataFrame(rows, columns=["file", "shard", "offset", "length"]).to_parquet(out / _FOLDER / "index.parquet")
+    for _, data_set in groupby(pictures, lambda picture: picture[0].partition("/")[0] if "/" in picture[0] else ""):
+        for first in data_set:
+            shard = f"{digest(first[0])[:16]}.bin"
+            with (folder / shard).open("wb") as stream:
+                for file, data in chain([first], data_set):  # noqa: B031 (both loops draw on it, on purpose)
+                    rows.append((file, shard, stream.tell(), len(data)))
+                    stream.write(data)
+                    if draw("shard", file) < len(data) / shard_bytes or stream.tell() > 3 * shard_bytes:
+                        break
+    pd.DataFrame(rows, columns=["file", "shard", "offset", "length"]).to_parquet(folder / "index.parquet")

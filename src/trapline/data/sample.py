@@ -11,7 +11,7 @@ from trapline.data.decoding import encode_jpeg
 from trapline.files import write_json
 
 SAMPLE_CAMERA_PREFIX = "sample-"
-_CAMERAS = ("brook", "copse", "dune", "fen", "glade", "heath", "marsh", "ridge")
+_CAMERAS = ("brook", "copse", "fen", "glade", "heath", "marsh", "pond", "ridge")
 _HEIGHT, _WIDTH = 192, 256
 _BURSTS = (("fox", 2), ("boar", 2), ("heron", 2), ("fox", 2), ("boar", 1), ("heron", 1), ("empty", 1))
 _NIGHT_BURSTS = (1, 3)

@@ -1,0 +1,131 @@
+"""One folder's labels: telling its format, and settling each image's camera and published split."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from trapline.data.formats import camtrap_dp, coco, folders, table, timelapse, voc, wildlife_insights, yolo
+from trapline.data.formats.contract import Labels
+from trapline.data.layout import cameras_at_level, cameras_from_folders
+from trapline.data.listing import Listing
+from trapline.data.params import IngestParams
+from trapline.errors import TraplineError
+
+UNKNOWN_CAMERA = "(unknown)"
+"""Stands for every camera that the data doesn't tell apart. It is never held out."""
+
+_FORMATS = {
+    module.__name__.rpartition(".")[2]: module.read
+    for module in (camtrap_dp, wildlife_insights, coco, voc, yolo, timelapse, table, folders)
+}
+"""In the order they are tried."""
+_WITHOUT_CAMERA_TABLE = ("camtrap_dp", "wildlife_insights", "timelapse", "table")
+
+
+@dataclass(frozen=True)
+class DataSet:
+    listing: Listing
+    images: pd.DataFrame
+    """One row a file. Besides a format's columns: format, cameras_from, listed, in_two_splits."""
+    marks: pd.DataFrame
+
+
+def read_data_set(root: Path, params: IngestParams) -> DataSet:
+    """Opens no image."""
+    listing = Listing(root)
+    for name in [params.format] if params.format else _FORMATS:
+        labels = _FORMATS[name](listing, params)
+        if labels is not None and len(labels.images):
+            break
+    else:
+        raise TraplineError(_no_labels(listing, params))
+
+    images = _one_row_each(labels.images)
+    images["cameras_from"] = pd.Series("labels", images.index, "str").where(images["location"].notna())
+    if name not in _WITHOUT_CAMERA_TABLE and images[["location", "sequence"]].isna().any(axis=None):
+        images = _fill_from_tables(images, listing, params)
+    unlisted = pd.Series(listing.images, dtype="str")
+    unlisted = Labels.of({"file": unlisted[~unlisted.isin(images["file"])]}, []).images
+    images = pd.concat([images.assign(listed=True), unlisted.assign(listed=False, in_two_splits=False)])
+    return DataSet(listing, images.assign(format=name).reset_index(drop=True), labels.marks)
+
+
+def _no_labels(listing: Listing, params: IngestParams) -> str:
+    if not listing.images:
+        return f"{listing.root} holds no JPEG or PNG image and no labels. Give the folder that holds both."
+    for _, found in table.file_tables(listing):
+        if params.format in (None, "table") and len(found.cells):
+            return (
+                f"{listing.root} has no labels: {found.path.name} lists files, but has no column "
+                f"'{params.species_column or 'species'}'. If one of {', '.join(found.header)} holds the species, "
+                "name it with --set ingest.species_column=NAME."
+            )
+    return (
+        f"{listing.root} has {len(listing.images):,} images but no {params.format or 'labels that trapline reads'}"
+        f"{' labels' if params.format else ''}. Put COCO JSON, YOLO or VOC files, or a table with the columns file and "
+        "species, inside it. If its folders are named by species, add --set ingest.format=folders. "
+        "To find animals in unlabelled photos, use `trapline predict`."
+    )
+
+
+def _one_row_each(images: pd.DataFrame) -> pd.DataFrame:
+    """An image listed under two splits is trained on if either is train, so that it is never scored as unseen."""
+    repeated = images["file"].duplicated(keep=False)
+    again = images[repeated].sort_values("split", key=lambda split: split.ne("train"), kind="stable").groupby("file")
+    merged = again.first().assign(in_two_splits=again["split"].nunique() > 1).reset_index()
+    return pd.concat([images[~repeated].assign(in_two_splits=False), merged], ignore_index=True)
+
+
+def _fill_from_tables(images: pd.DataFrame, listing: Listing, params: IngestParams) -> pd.DataFrame:
+    for file, found in table.file_tables(listing):
+        rows = Labels.of(table.describe_images(listing, file, found, params), []).images
+        cameras = rows.dropna(subset="location").assign(location=lambda rows: rows["location"].str.lower())
+        twice = cameras.drop_duplicates(["file", "location"])["file"].loc[lambda files: files.duplicated()]
+        if len(twice):
+            raise TraplineError(f"{found.path} gives {twice.iloc[0]} two cameras. Keep the right one.")
+        known = rows.groupby("file").first().reindex(images["file"]).set_index(images.index)
+        images.loc[images["location"].isna() & known["location"].notna(), "cameras_from"] = file
+        for column in ("location", "sequence", "frame", "taken", "split"):
+            images[column] = images[column].fillna(known[column])
+    return images
+
+
+def settle_cameras(images: pd.DataFrame, labels: pd.Series, params: IngestParams) -> pd.DataFrame:
+    """One source names all of a data set's cameras: two sources would give one camera two names."""
+    folder = images["file"].str.replace(r"/?[^/]*$", "", regex=True)
+    unknown = images.assign(location=UNKNOWN_CAMERA, cameras_from=pd.Series(index=images.index, dtype="str"))
+    if params.cameras == "unknown":
+        return unknown
+    if params.camera_level:
+        return images.assign(location=cameras_at_level(folder, params.camera_level), cameras_from="folders")
+    if params.cameras == "auto" and images["location"].notna().any():
+        return images
+    if params.cameras != "serial":
+        found = cameras_from_folders(folder.where(images["listed"], ""), labels.dropna().unique())
+        if found.notna().any():
+            return images.assign(location=found, cameras_from="folders")
+    if params.cameras != "folder" and images["serial"].notna().any():
+        return images.assign(location=images["serial"], cameras_from="EXIF serial numbers")
+    if settle_split(images, params).notna().any():
+        return unknown
+    return unknown.assign(location=unknown["cameras_from"])
+
+
+def settle_split(images: pd.DataFrame, params: IngestParams) -> pd.Series:
+    """A published `val` or `test` is called trans only if its cameras are known and none of them is in train."""
+    split = images["split"].copy()
+    names = set(split.dropna().unique())
+    if not params.published_split or names <= {"train"} or names <= {"val", "test"}:
+        return pd.Series(index=images.index, dtype="str")
+    camera = images["location"].str.casefold()
+    seen = camera.isin(camera[split.isin(["train", "cis_val", "cis_test"])]) | camera.eq(UNKNOWN_CAMERA)
+    for part in ("val", "test"):
+        rows = split.eq(part)
+        split[rows] = f"{'cis' if (seen & camera.notna())[rows].any() else 'trans'}_{part}"
+    trans = split.str.startswith("trans", na=False)
+    split = split.mask(trans & camera.eq(UNKNOWN_CAMERA), split.str.replace("trans", "cis"))
+    # Where test is cis and shares a camera with a val that looked trans, that camera is on both sides.
+    if camera[images["split"].isin(["val", "test"]) & trans].isin(camera[split.str.startswith("cis", na=False)]).any():
+        split = split.mask(images["split"].isin(["val", "test"]), "cis_" + images["split"])
+    return split

@@ -1,0 +1,89 @@
+"""What labels mean: which say empty, which are too vague to be a class, and what that makes of each image."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from trapline.data.boxes import XYXY
+from trapline.data.formats.contract import EMPTY, UNKNOWN
+from trapline.data.labels import category
+from trapline.data.listing import fold
+from trapline.data.params import IngestParams
+from trapline.progress import say
+
+_EMPTY = re.compile(
+    r"empty|empties|blanks?|nothing|none|no animals?|background|false triggers?|misfire|ghost|leer|vide"
+)
+_UNREVIEWED = re.compile(r"unreviewed|untagged|unclassified|unlabell?ed|unsorted|not reviewed|no cv result|to ?do")
+_UNKNOWN = re.compile(r"(unknown|unidentified|unidentifiable|unsure|undefined|unk|unid)( .*)?|\?+")
+_COARSE = re.compile(r"animals?|animalia|mammals?|mammalia|other|other animal")
+
+
+def _plain(label: str) -> str:
+    return re.sub(r"[\s_-]+", " ", fold(label)).strip()
+
+
+def says_empty(label: str) -> bool:
+    return bool(_EMPTY.fullmatch(_plain(label)))
+
+
+def one_spelling(names: pd.Series) -> pd.Series:
+    """Names that differ only in letter case or spacing become the commonest of them."""
+    counts = names.value_counts()
+    spellings: dict[str, str] = {}
+    tidy = {name: " ".join(name.split()) for name in counts.index}
+    for name in sorted(counts.index, key=lambda name: (-counts[name], name)):
+        spellings.setdefault(fold(tidy[name]), tidy[name])
+    return names.map({name: spellings[fold(text)] for name, text in tidy.items()}).astype("str")
+
+
+def interpret(files: pd.Series, marks: pd.DataFrame, params: IngestParams) -> tuple[pd.DataFrame, ...]:
+    """The `status` and `person` of each file, the boxes, and the tags."""
+    people = [label for label in marks["label"].dropna().unique() if category(label) == "person"]
+    person = files.isin(marks.loc[marks["label"].isin(people), "file"])
+
+    meanings = _meanings(list(marks["label"].dropna().unique()), params)
+    marks = marks[~marks["label"].isin([label for label, meant in meanings.items() if meant is None])]
+    marks = marks.assign(label=one_spelling(marks["label"].map(meanings).astype("str")))
+    # A frame's own label says more than its sequence's.
+    marks = marks[~(marks["by_sequence"] & marks["file"].isin(marks.loc[~marks["by_sequence"], "file"]))]
+
+    empty, vague = marks["label"].eq(EMPTY), marks["label"].eq(UNKNOWN)
+    boxes = marks.loc[marks["boxed"] & ~empty & ~vague, ["file", "label", *XYXY]]
+    tags = marks.loc[~marks["boxed"] & ~empty & ~vague, ["file", "label", "by_sequence"]].drop_duplicates()
+    has_box = tags.merge(boxes[["file", "label"]].drop_duplicates(), how="left", indicator=True)["_merge"].eq("both")
+    tags = tags[~has_box.to_numpy()]
+
+    kinds = pd.concat([tags["file"], marks.loc[vague, "file"]]), boxes["file"], marks.loc[empty, "file"]
+    status = np.select([files.isin(kind) for kind in kinds], ["tagged", "boxed", "empty"], "unreviewed")
+    return pd.DataFrame({"status": pd.Series(status, files.index, "str"), "person": person}), boxes, tags
+
+
+def _meanings(labels: list[str], params: IngestParams) -> dict[str, str | None]:
+    """Each label's class, or `EMPTY`, or `UNKNOWN`, or None if it only says that nobody has looked."""
+    renames = {_plain(old): new for old, new in params.rename.items()}
+    if unused := [old for old in params.rename if _plain(old) not in set(map(_plain, labels))]:
+        say(f"ingest.rename: no image is labelled {', '.join(map(repr, unused))}.")
+    names = {label: renames.get(_plain(label), label) for label in labels}
+    coarse = set(map(_plain, params.coarse))
+    kinds = (_EMPTY, _UNREVIEWED, _UNKNOWN, _COARSE)
+    species = {
+        _plain(name)
+        for name in names.values()
+        if category(name) == "animal" and not any(kind.fullmatch(_plain(name)) for kind in kinds)
+    }
+
+    def meaning(name: str) -> str | None:
+        plain = _plain(name)
+        if not plain or _UNREVIEWED.fullmatch(plain):
+            return None
+        if _EMPTY.fullmatch(plain):
+            return EMPTY
+        genus = re.fullmatch(r"(.+ )(sp|spp|species)\.?", plain)
+        finer = [
+            other for other in species - {plain} if _COARSE.fullmatch(plain) or (genus and other.startswith(genus[1]))
+        ]
+        return UNKNOWN if finer or plain in coarse or _UNKNOWN.fullmatch(plain) else name
+
+    return {label: meaning(name) for label, name in names.items()}

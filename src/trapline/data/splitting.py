@@ -1,0 +1,150 @@
+"""Assigning images to splits: whole cameras to trans, whole sequences to cis."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trapline.data.cameras import Camera, Pin, recognise
+from trapline.data.catalog import SPLITS, Catalog
+from trapline.data.chance import draw
+from trapline.data.data_set import UNKNOWN_CAMERA
+from trapline.data.params import SplitParams
+from trapline.data.roles import published_roles, role_by_hash
+from trapline.errors import TraplineError
+
+_ENOUGH_TO_SPARE = 5
+"""With this many sequences in train, an empty cis split is given one."""
+
+
+def assign_splits(catalog: Catalog, pins: list[Pin], params: SplitParams, seed: int) -> tuple[Catalog, dict[str, Any]]:
+    """The catalog with `split` and `camera_id`, and what `splits.json` holds."""
+    images = catalog.images
+    published = published_roles(images)
+    cameras = _cameras(images, pins, published, params)
+    notes = [camera.note for camera in cameras.values() if camera.note]
+    overruled = sorted(name for name, role in published.items() if cameras[name].role != role)
+    if overruled:
+        notes.append(f"cameras.csv overrules the published split for these cameras: {', '.join(overruled)}.")
+
+    role = images["location"].map({name: camera.role for name, camera in cameras.items()})
+    images = images.assign(camera_id=images["location"].map({name: camera.id for name, camera in cameras.items()}))
+    kept = ~images["location"].isin(overruled) & (role.ne("cis") | (params.method == "sequences"))
+    split = images["split"].where(kept)
+    split = split.fillna(split.groupby(images["sequence"]).transform("first")).fillna(role.where(role.ne("cis")))
+    catalog = replace(catalog, images=images.assign(split=split))
+    if split.isna().any():
+        catalog = replace(catalog, images=images.assign(split=split.fillna(_divide_cis(catalog, params, seed))))
+
+    if params.boxed_only:
+        catalog = catalog.where(catalog.images["status"].eq("boxed"))
+    if params.max_images:
+        catalog = _capped(catalog, params.max_images, seed)
+    if not catalog.images["split"].eq("train").any():
+        raise TraplineError("No image is left for train. Give a camera with boxes the role cis in cameras.csv.")
+    return catalog, _summary(catalog, params, notes)
+
+
+def _cameras(
+    images: pd.DataFrame, pins: list[Pin], published: dict[str, str], params: SplitParams
+) -> dict[str, Camera]:
+    cameras = {name: Camera(name, role) for name, role in published.items()} | recognise(images, pins)
+    names = sorted(images["location"].unique())
+    if UNKNOWN_CAMERA in names:
+        cameras[UNKNOWN_CAMERA] = Camera(UNKNOWN_CAMERA, "cis")
+    unlisted = {name: Camera(name, role_by_hash(name, params)) for name in names if name not in cameras}
+    if not any(camera.role == "cis" for camera in (cameras | unlisted).values()):
+        unlisted = {name: Camera(name, "cis") for name in unlisted}
+    return dict(sorted((cameras | unlisted).items()))
+
+
+def _divide_cis(catalog: Catalog, params: SplitParams, seed: int) -> pd.Series:
+    """The split of each image that has none. A sequence's draw depends on itself alone, so new data doesn't move it."""
+    images = catalog.images[catalog.images["split"].isna()]
+    unit = images["hash"] if params.method == "random" else images["camera_id"] + "/" + images["sequence_name"]
+    units = pd.Index(unit.unique())
+    chance = pd.Series([draw("cis", seed, name) for name in units.tolist()], units).sort_values()
+    split = pd.Series("train", chance.index, "str")
+    split[chance < params.cis_val] = "cis_val"
+    if params.method == "odd_even":
+        days = images["taken"].groupby(unit).min().dt.day.reindex(split.index)
+        if days.isna().any():
+            undated = images.loc[unit.isin(days.index[days.isna()]), "file"].iloc[0]
+            raise TraplineError(f"{undated} has no date, which split.method odd_even needs. Use `sequences`.")
+        split[days % 2 == 1] = "cis_test"
+    else:
+        split[chance >= 1 - params.cis_test] = "cis_test"
+
+    taught = catalog.fully_labelled().boxes
+    taught = (taught if len(taught) else catalog.tags)[["file", "label"]]
+    safe = taught.loc[taught["file"].isin(catalog.images.loc[catalog.images["split"].eq("train"), "file"]), "label"]
+    labels = taught[~taught["label"].isin(safe)].merge(pd.DataFrame({"file": images["file"], "unit": unit}))
+    labels = labels[["unit", "label"]].drop_duplicates()
+    _keep_classes_in_train(split, labels)
+    for name, order in (("cis_val", 1), ("cis_test", -1)):
+        if getattr(params, name) and params.method != "odd_even" and name not in {*split, *catalog.images["split"]}:
+            _spare_one(split, name, labels, order)
+    return unit.map(split)
+
+
+def _keep_classes_in_train(split: pd.Series, labels: pd.DataFrame) -> None:
+    for _, units in labels.groupby("label")["unit"]:
+        if not split[units].eq("train").any():
+            split[units.min()] = "train"
+
+
+def _spare_one(split: pd.Series, name: str, labels: pd.DataFrame, order: int) -> None:
+    """The labelled sequence that came nearest to being drawn, unless it is a class's last in train."""
+    train = split.index[split.eq("train")][::order]
+    labels = labels[labels["unit"].isin(train)]
+    last = labels.drop_duplicates("label", keep=False)["unit"]
+    spare = train[train.isin(labels["unit"]) & ~train.isin(last)]
+    if len(train) >= _ENOUGH_TO_SPARE and len(spare):
+        split[spare[0]] = name
+
+
+def _capped(catalog: Catalog, limit: int, seed: int) -> Catalog:
+    """Takes from the classes in turn, and within a class from the cameras in turn."""
+    images = catalog.images
+    first_label = catalog.boxes.drop_duplicates("file").set_index("file")["label"]
+    rows = images[["split", "location"]].assign(
+        label=images["file"].map(first_label).fillna(""),
+        useless=~images["status"].isin(["boxed", "empty"]),
+        unboxed=images["status"].ne("boxed"),
+        chance=[draw("cap", seed, each) for each in images["hash"].tolist()],
+    )
+    rows = rows.sort_values("chance")
+    rows["visit"] = rows.groupby(["split", "useless", "label", "location"]).cumcount()
+    rows = rows.sort_values(["visit", "chance"])
+    rows["turn"] = rows.groupby(["split", "useless", "label"]).cumcount()
+    taken = rows.sort_values(["useless", "turn", "unboxed", "chance"]).groupby("split").head(limit)
+    return catalog.where(pd.Series(np.isin(images.index, taken.index), images.index))
+
+
+def _summary(catalog: Catalog, params: SplitParams, notes: list[str]) -> dict[str, Any]:
+    splits = {}
+    for name in SPLITS:
+        part = catalog.in_splits(name)
+        splits[name] = {
+            "images": len(part.images),
+            "boxes": len(part.boxes),
+            "sequences": int(part.images["sequence"].nunique()),
+            "cameras": sorted(set(part.images["location"].unique()) - {UNKNOWN_CAMERA}),
+            "classes": part.boxes["label"].value_counts().sort_index().to_dict(),
+        }
+    if not (splits["trans_val"]["images"] or splits["trans_test"]["images"]):
+        notes.append("No camera is held out, so there is no trans score: nothing shows how it does on a new camera.")
+    if untaught := sorted(set(catalog.classes) - set(splits["train"]["classes"])):
+        notes.append(f"These classes have no box in train, so they can't be learnt: {', '.join(untaught)}.")
+    if params.method == "random":
+        notes.append("The cis splits are random by image, so they share bursts with train and their scores flatter.")
+    return {"method": params.method, "splits": splits, "notes": notes}
+
+
+def describe_splits(summary: dict[str, Any]) -> str:
+    lines = [
+        f"{name:<11}{part['images']:>8,} images{part['boxes']:>8,} boxes{len(part['cameras']):>5,} cameras"
+        for name, part in summary["splits"].items()
+    ]
+    return "\n".join(lines + summary["notes"])
