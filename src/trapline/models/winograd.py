@@ -1,44 +1,14 @@
-"""3×3 convolutions that train with a quarter of the multiplications on a CPU.
+"""Winograd's F(4×4, 3×3) (Lavin and Gray 2016): a 3×3 convolution in a quarter of the multiplications.
 
-Winograd's F(4×4, 3×3) (Lavin and Gray 2016): a 6×6 tile of input and the kernel are each transformed, multiplied
-element by element, and transformed back into a 4×4 tile of output. oneDNN's direct kernels already run near the
-processor's peak, so less arithmetic is the only way to go faster.
+A 6×6 tile of input and the kernel are each transformed, multiplied element by element, and transformed back into a
+4×4 tile of output.
 """
 
 from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
-
-MIN_CHANNELS, MIN_PLACES = 64, 1000
-"""With fewer channels, or fewer places in the batch's feature maps, the transforms cost what the products save."""
-
-
-class WinogradConv2d(nn.Conv2d):
-    """A plain convolution, except while it trains in float32 on a CPU."""
-
-    def forward(self, features: Tensor) -> Tensor:
-        cpu_training = self.training and features.is_cpu and not torch.is_autocast_enabled("cpu")
-        if cpu_training and features.numel() >= MIN_PLACES * self.in_channels:
-            return _Winograd.apply(features, self.weight)
-        return super().forward(features)
-
-
-def use_winograd(network: nn.Module) -> None:
-    """Replace each convolution that gains by it. Weights and their names stay."""
-    for parent in list(network.modules()):
-        for name, old in parent.named_children():
-            if type(old) is nn.Conv2d and _gains(old):
-                new = WinogradConv2d(old.in_channels, old.out_channels, 3, padding=1, bias=False, device="meta")
-                new.weight = old.weight
-                setattr(parent, name, new.train(old.training))
-
-
-def _gains(conv: nn.Conv2d) -> bool:
-    shape = conv.kernel_size, conv.stride, conv.padding, conv.dilation, conv.groups, conv.padding_mode
-    plain = shape == ((3, 3), (1, 1), (1, 1), (1, 1), 1, "zeros") and conv.bias is None
-    return plain and min(conv.in_channels, conv.out_channels) >= MIN_CHANNELS
+from torch import Tensor
 
 
 def _in_two_dimensions(rows: list[list[float]]) -> Tensor:
@@ -84,7 +54,9 @@ def _tiles(features: Tensor, border: int) -> Tensor:
     return padded.unfold(1, side, 4).unfold(2, side, 4).permute(4, 5, 0, 1, 2, 3)
 
 
-class _Winograd(torch.autograd.Function):
+class Winograd(torch.autograd.Function):
+    """At stride 1, with a padding of 1."""
+
     @staticmethod
     def forward(context: Any, features: Tensor, weight: Tensor) -> Tensor:
         count, _, height, width = features.shape

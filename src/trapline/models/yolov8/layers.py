@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from trapline.models.winograd import use_winograd
+from trapline.models.fast_convolutions import use_fast_convolutions
 from trapline.models.yolov8.arm import Yolov8Arm
 from trapline.models.yolov8.blocks import GlobalAttention, Head, TimmBackbone
 from trapline.models.yolov8.layout import BACKBONE_LAYERS, Layer, head_levels, layout
@@ -34,7 +34,7 @@ class Layers(nn.Module):
             channels[layer.role] = last
             initialize_weights(module)
             self.add_module(str(self.numbers[layer.role]), module)
-        use_winograd(self)
+        use_fast_convolutions(self)
 
     def layer(self, role: str) -> nn.Module:
         return self.get_submodule(str(self.numbers[role]))
