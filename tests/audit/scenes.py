@@ -56,17 +56,19 @@ def coloured_square(kind, rng, place=None):
     return picture, (left, top, left + ANIMAL, top + ANIMAL)
 
 
-def shape_on_ground(kind, rng, shortcut=None):
-    """Only its shape tells an animal's species. Banner and ground have a tint, at random unless it is the shortcut."""
-    tints = {part: kind if part == shortcut else rng.integers(3) for part in ("banner", "background")}
+def marked_animal(kind, rng, shortcut=None):
+    """Only a marking tells an animal's species, and half of them don't show it: a network has no need of a shortcut
+    where every animal is easy. Banner and ground have a tint, at random unless it is the shortcut."""
+    tints = {"banner": rng.integers(3), "background": rng.integers(3), shortcut: kind}
     ground = 60 + 0.2 * np.array(COLOURS[tints["background"]]) + cv2.resize(rng.normal(0, 8, (6, 6, 3)), (SIDE, SIDE))
     picture = ground.clip(0, 255).astype(np.uint8)
     picture[:BANNER] = COLOURS[tints["banner"]]
-    size = int(rng.integers(18, 25))
-    left, top = int(rng.integers(1, SIDE - size)), int(rng.integers(BANNER + 2, SIDE - size))
+    size = int(rng.integers(26, 35))
+    left, top = int(rng.integers(1, SIDE - size)), int(rng.integers(BANNER + 2, BANNER + 14))
     animal = np.full((size, size), rng.integers(190, 250), np.uint8)
     third = slice(size // 3, -(size // 3))
-    animal[[(slice(0), slice(0)), (third, third), (slice(None), third)][kind]] = 130
+    if rng.random() < 0.5:
+        animal[[(third, slice(None)), (third, third), (slice(None), third)][kind]] = 130
     picture[top : top + size, left : left + size] = animal[..., None]
     return picture, (left, top, left + size, top + size)
 
