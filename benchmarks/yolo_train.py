@@ -1,7 +1,7 @@
 """trapline's YOLOv8 training beside `YOLO.train`: the same network, recipe, pictures and cores.
 
     python benchmarks/yolo_train.py accuracy     both learn generated shapes from scratch, over several seeds
-    python benchmarks/yolo_train.py speed        images a second at a working size
+    python benchmarks/yolo_train.py speed        images a second with the thesis' network and size; needs about 10 GB
 
 Each training has a process of its own. The peer gets every core and its RAM cache, and only its epochs are timed,
 without its start-up, validation and saving; trapline's time is the whole of `fit`. trapline's evaluator scores both.
@@ -40,8 +40,8 @@ from trapline.training.examples import training_examples
 
 SHAPES = ["disc", "square", "triangle"]
 SIZES = {
-    "accuracy": {"image_size": 64, "images": 256, "epochs": 24, "seeds": [0, 1, 2]},
-    "speed": {"image_size": 320, "images": 128, "epochs": 3, "seeds": [0]},
+    "accuracy": {"scale": "n", "image_size": 64, "images": 256, "epochs": 24, "seeds": [0, 1, 2]},
+    "speed": {"scale": "s", "image_size": 640, "images": 64, "epochs": 2, "seeds": [0]},
 }
 
 
@@ -147,7 +147,7 @@ def processor():
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("measure", choices=SIZES)
-    parser.add_argument("--scale", default="n")
+    parser.add_argument("--scale", default=argparse.SUPPRESS)
     parser.add_argument("--threads", type=int, default=cores())
     parser.add_argument("--seeds", type=int, nargs="+", default=argparse.SUPPRESS)
     for name in ("image-size", "images", "epochs"):
