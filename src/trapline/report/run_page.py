@@ -1,0 +1,74 @@
+"""The report of a run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from trapline.data.catalog import Catalog
+from trapline.data.pictures import Pictures
+from trapline.data.privacy import files_with_people
+from trapline.data.sample import SAMPLE_CAMERA_PREFIX
+from trapline.evaluation.assessment import Assessment
+from trapline.evaluation.comparison import comparison
+from trapline.evaluation.entrants import Entrant, from_arm
+from trapline.files import read_json
+from trapline.report import findings, summary
+from trapline.report.examples import MOST_SUSPECTS, Examples
+from trapline.report.page import jpeg_uri, render
+
+
+@dataclass(frozen=True)
+class ArmResults:
+    entrant: Entrant
+    assessment: Assessment
+    audit_folder: Path
+    audit: dict[str, Any]
+    export: dict[str, Any]
+
+    @classmethod
+    def load(cls, truth: Catalog, model: Path, evaluation: Path, audit: Path, export: Path) -> "ArmResults":
+        entrant, assessment = from_arm(truth, model, evaluation, export), Assessment.load(evaluation)
+        return cls(entrant, assessment, audit, read_json(audit / "audit.json"), read_json(export / "export.json"))
+
+
+def run_page(
+    truth: Catalog, pictures: Pictures, arms: dict[str, ArmResults], contact_sheet: Path, **records: Any
+) -> str:
+    """About the first arm, with the others beside it. `records` are the other stages' JSON files, by name."""
+    name, first = next(iter(arms.items()))
+    details, entrants = first.assessment.details, [arm.entrant for arm in arms.values()]
+    split = findings.lead_split(details)
+    hidden = set().union(*(files_with_people(truth, each.detections) for each in entrants))
+    examples = Examples(pictures, hidden)
+    scored = truth.where((truth.images["split"] == split) & truth.images["file"].isin(first.entrant.files))
+    # The sheet was drawn before any model had looked for people whom the labels miss.
+    sheet_is_safe = not _in_train(truth, hidden - files_with_people(truth))
+    return render(
+        "report.html",
+        name=name,
+        arms=arms,
+        details=details,
+        split=split,
+        part=details["splits"][split],
+        findings=findings,
+        summary=summary,
+        is_sample=bool(truth.images["location"].str.startswith(SAMPLE_CAMERA_PREFIX).all()),
+        comparison=comparison(truth, entrants, details["seed"]),
+        outcomes=examples.outcomes(scored.fully_labelled(), first.entrant.detections, details["threshold"]),
+        heat=examples.heat_side_by_side({arm: (each.audit_folder, each.audit) for arm, each in arms.items()}),
+        audit_pictures={
+            arm: {
+                kind: examples.from_audit(each.audit_folder, each.audit[kind], 4)
+                for kind in ("feature_maps", "moved_pictures")
+            }
+            for arm, each in arms.items()
+        },
+        suspects=examples.from_audit(first.audit_folder, first.audit["labels"]["pictures"], MOST_SUSPECTS),
+        contact_sheet=jpeg_uri(contact_sheet.read_bytes()) if sheet_is_safe and contact_sheet.exists() else None,
+        withheld=len(hidden),
+        **records,
+    )
+
+
+def _in_train(truth: Catalog, files: set[str]) -> bool:
+    return bool(truth.images.loc[truth.images["split"] == "train", "file"].isin(files).any())

@@ -1,0 +1,131 @@
+"""Results as lines for a terminal. Imports nothing heavy."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from trapline.files import read_json
+from trapline.report.findings import how_good, lead_split, where_it_fails
+from trapline.report.wording import (
+    NOT_MEASURED,
+    RATE_NAMES,
+    SCORE_NAMES,
+    SPLIT_NAMES,
+    counted,
+    measured,
+    printable,
+    scope,
+    text_table,
+    with_interval,
+)
+
+_HEADLINE_SCORES = ("map50_supported", "map50", "map50_95", "agnostic_ap50")
+
+
+def headline(out: Path, arms: Sequence[str]) -> list[str]:
+    """What a finished run says, from a project's `out` folder."""
+    details = {arm: read_json(out / "arms" / arm / "evaluation" / "details.json") for arm in arms}
+    first, split = details[arms[0]], lead_split(details[arms[0]])
+    rows = [["arm", *(SCORE_NAMES[name] for name in _HEADLINE_SCORES), "audit", "export"]]
+    for arm in arms:
+        figures = details[arm]["splits"][split]["figures"]
+        checks = (read_json(out / "arms" / arm / check / f"{check}.json")["status"] for check in ("audit", "export"))
+        rows.append([arm, *(with_interval(figures[name]) for name in _HEADLINE_SCORES), *checks])
+    part = first["splits"][split]
+    lines = [
+        "",
+        *how_good(first),
+        *where_it_fails(first)[:2],
+        "",
+        _title(split, part["counts"], part["interval_over"]),
+        *text_table(rows),
+        "",
+        promotion_sentence(read_json(out / "promotion" / "promotion.json")),
+        f"Report: {out / 'report' / 'index.html'}",
+    ]
+    return [printable(line) for line in lines]
+
+
+def promotion_sentence(promotion: dict[str, Any]) -> str:
+    verdicts = {
+        "promoted": "is now the champion",
+        "refused": "was not promoted",
+        "unchanged": "is the champion already",
+        "skipped": "was not put forward as champion",
+    }
+    model = f"Version {promotion['version']} of {promotion['model']}" if promotion.get("version") else "This model"
+    reasons = (reason if reason.endswith(".") else f"{reason}." for reason in promotion["reasons"])
+    return " ".join([f"{model} {verdicts[promotion['verdict']]}.", *reasons])
+
+
+def assessment_lines(details: dict[str, Any]) -> list[str]:
+    lines = []
+    for split, part in details["splits"].items():
+        rows = [
+            [title, with_interval(figure, form), f"of {figure['count']:,}"]
+            for names, form in ((SCORE_NAMES, ".3f"), (RATE_NAMES, ".1%"))
+            for name, title in names.items()
+            if (figure := part["figures"][name]) and (details["species"] or measured(figure))
+        ]
+        rows += [
+            [f"AP50, {name}", with_interval(ap, ".3f"), f"of {ap['count']:,}"] for name, ap in part["classes"].items()
+        ]
+        lines += [_title(split, part["counts"], part["interval_over"]), *(f"  {row}" for row in text_table(rows)), ""]
+    notes = [f"Precision, recall, missed and flagged are at confidence {details['threshold']:g}.", *details["notes"]]
+    return [*lines, *map(printable, notes)]
+
+
+def comparison_lines(comparison: dict[str, Any]) -> list[str]:
+    lines, first = [], next(iter(comparison["models"]))
+    for split, part in comparison["splits"].items():
+        rows = [
+            ["", *(SCORE_NAMES[name] for name in _HEADLINE_SCORES), f"{SCORE_NAMES[part['judged_by']]} less {first}'s"]
+        ]
+        for name, row in part["models"].items():
+            difference = f"{with_interval(row['difference'], '+.3f')} {row['verdict']}" if "verdict" in row else ""
+            rows.append([name, *(with_interval(row.get(metric), ".3f") for metric in _HEADLINE_SCORES), difference])
+        lines += [_title(split, part, part["interval_over"]), *text_table(rows), ""]
+    for split, part in list(comparison["splits"].items())[:1]:
+        classes = {label: ap["count"] for row in part["models"].values() for label, ap in row["classes"].items()}
+        rows = [[f"AP50 on {split}", "boxes", *part["models"]]]
+        for label, boxes in classes.items():
+            rows.append(
+                [label, f"{boxes:,}", *(with_interval(row["classes"].get(label)) for row in part["models"].values())]
+            )
+        lines += [*text_table(rows), ""]
+    rows = [["", "seeds", "parameters", "ONNX size", "time an image"]]
+    rows += [[name, *model_facts(facts)] for name, facts in comparison["models"].items()]
+    lines += text_table(rows)
+    if published := comparison["published"]:
+        rows = [["mAP50 by the thesis' protocol", "split", "measured", "published"]]
+        for name, splits in published.items():
+            for split, cell in splits.items():
+                rows.append([name, split, with_interval(cell["measured"], ".3f"), f"{cell['published'] or '-'}"])
+        lines += ["", *text_table(rows)]
+    if flattery := comparison.get("random_split"):
+        lines += ["", flattery_sentence(flattery)]
+    return [*lines, *map(printable, comparison["notes"])]
+
+
+def model_facts(facts: dict[str, Any]) -> list[str]:
+    """Seeds, parameters, size and latency."""
+    forms = (("parameters", 1e6, "{:.2f} M"), ("bytes", 1e6, "{:.1f} MB"), ("latency_ms", 1, "{:.0f} ms"))
+    cells = (form.format(facts[key] / unit) if facts.get(key) else NOT_MEASURED for key, unit, form in forms)
+    return [str(facts["seeds"]), *cells]
+
+
+def flattery_sentence(flattery: dict[str, Any]) -> str:
+    difference = flattery["difference"]
+    verdict = "" if difference["low"] > 0 or difference["high"] < 0 else ", which is no difference"
+    return (
+        f"Trained and tested on a random split by image, {flattery['arm']} scores mAP50 "
+        f"{with_interval(flattery['random'])}; on new cameras it scores {with_interval(flattery['trans'])}. "
+        f"A random split flatters it by {with_interval(difference, '+.2f')}{verdict}."
+    )
+
+
+def _title(split: str, counts: dict[str, Any], over: str) -> str:
+    sizes = ", ".join(
+        counted(counts[f"{noun}es" if noun == "box" else f"{noun}s"], noun) for noun in ("image", "box", "camera")
+    )
+    return f"{SPLIT_NAMES[split]} ({split}): {sizes}; {scope(over)}"

@@ -1,0 +1,37 @@
+"""The report stage."""
+
+from pathlib import Path
+
+from trapline.data.catalog import Catalog
+from trapline.data.pictures import Pictures
+from trapline.files import read_json, write_json, write_text
+from trapline.report.run_page import ArmResults, run_page
+from trapline.stages.graph import ArmFolders
+
+
+def report(
+    active: list[str],
+    catalog: Path,
+    splits: Path,
+    validation: Path,
+    augmented: Path,
+    arms: dict[str, ArmFolders],
+    registration: Path,
+    promotion: Path,
+    out: Path,
+) -> None:
+    """Write the page that a person reads, and every arm's metrics in one file."""
+    truth = Catalog.load(splits)
+    results = {name: ArmResults.load(truth, **vars(arms[name])) for name in active}
+    page = run_page(
+        truth,
+        Pictures(catalog),
+        results,
+        contact_sheet=augmented / "contact-sheet.jpg",
+        validation=read_json(validation / "validation.json"),
+        splits=read_json(splits / "splits.json"),
+        registration=read_json(registration / "registration.json"),
+        promotion=read_json(promotion / "promotion.json"),
+    )
+    write_text(out / "index.html", page)
+    write_json(out / "metrics.json", {name: arm.assessment.metrics for name, arm in results.items()})
