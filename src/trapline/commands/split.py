@@ -1,6 +1,8 @@
 """The split alone."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -17,7 +19,6 @@ from trapline.errors import TraplineError
 from trapline.files import atomic_file
 from trapline.progress import say
 from trapline.project.layout import Project
-from trapline.stages.params import Params
 
 COLUMNS = ["file", "location", "sequence", "split"]
 
@@ -25,15 +26,15 @@ COLUMNS = ["file", "location", "sequence", "split"]
 def split(
     folder: str | Path,
     out: str | Path | None = None,
-    params: Params | None = None,
+    settings: Mapping[str, Any] | None = None,
     cameras: str | Path | None = None,
     labels_only: bool = False,
 ) -> pd.DataFrame:
     """The split that a run would make of a labelled folder, also written to the CSV file `out`.
 
-    `params` and the pinned `cameras` are by default those of the project in the current folder; neither is changed.
+    It follows the `params.yaml` and `cameras.csv` of the current folder, if there are any, and changes neither.
     """
-    folder, params = Path(folder), params or params_here()
+    folder, params = Path(folder), params_here(settings)
     if out is not None:
         _refuse_to_overwrite(Path(out), folder)
     if cameras is not None and not Path(cameras).is_file():

@@ -31,12 +31,17 @@ def _walk(folder: str, prefix: str, above: frozenset[str]) -> Iterator[tuple[str
     with os.scandir(folder) as found:
         entries = sorted(found, key=lambda entry: entry.name)
     for entry in entries:
-        if entry.name.startswith((".", "~$")) or entry.name.lower() in _CLUTTER:
+        if is_clutter(entry.name) or (entry.is_symlink() and not Path(entry.path).exists()):
             continue
         if entry.is_dir():
             yield from _walk(entry.path, f"{prefix}{entry.name}/", above | {real})
         elif entry.is_file():
             yield prefix + entry.name, entry
+
+
+def is_clutter(name: str) -> bool:
+    """Whether a file or folder is hidden, or is one that an operating system leaves behind."""
+    return name.startswith((".", "~$")) or name.lower() in _CLUTTER
 
 
 def is_image(file: str) -> bool:
