@@ -51,6 +51,7 @@ def coloured_square(kind, rng, place=None):
     picture = np.repeat(rng.integers(60, 140, (SIDE, SIDE, 1), dtype=np.uint8), 3, axis=2)
     picture[:BANNER] = 0
     picture[2:BANNER, :24] = COLOURS[kind]
+    picture[3:5, -8:-4] = 255
     left, top = place or (rng.integers(0, 7) * CELL, rng.integers(3, 7) * CELL)
     picture[top : top + ANIMAL, left : left + ANIMAL] = COLOURS[kind]
     return picture, (left, top, left + ANIMAL, top + ANIMAL)

@@ -42,3 +42,11 @@ def test_a_real_banner_is_found_and_none_once_it_is_cut_off(real_data, camera, t
     banner = find_banner(pictures)
     assert (banner.top, banner.bottom) == pytest.approx((top, bottom), abs=0.006)
     assert find_banner([picture[20:-20] for picture in pictures]) == Banner()
+
+
+def test_a_plain_sky_is_no_banner_until_something_is_printed_on_it():
+    picture = np.random.default_rng(0).integers(0, 120, (200, 300, 3), dtype=np.uint8)
+    picture[:20] = 230
+    assert find_banner([picture]) == Banner()
+    picture[6:14, 10:80:4] = 0
+    assert find_banner([picture]).top == pytest.approx(0.1, abs=0.006)

@@ -15,6 +15,7 @@ _THINNEST = 3
 _SAME_GREY = 8
 _MIN_STEP = 0.5
 _MIN_FILL = 0.25
+_INK, _MIN_INK = 100, 0.003
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Banner:
 
 
 def find_banner(pictures: Sequence[np.ndarray]) -> Banner:
-    """From one camera's pictures: rows at an edge that are mostly one fill in all of them, and end in a line."""
+    """From one camera's pictures: rows at an edge that have print on a plain fill, and end in a straight line."""
     greys = np.stack([resize(cv2.cvtColor(each, cv2.COLOR_RGB2GRAY), _ROWS, _COLUMNS) for each in pictures])
     top, bottom = (_depth(rows[:, :_DEEPEST].astype(int)) / _ROWS for rows in (greys, greys[:, ::-1]))
     return Banner(top, bottom)
@@ -45,4 +46,8 @@ def _depth(rows: np.ndarray) -> int:
     # A night sky can be as black as the banner, so the edge need show in only some of the pictures.
     step = np.quantile(plain[:, 1:-2] - plain[:, 3:], 0.8, axis=0) * unbroken
     edges = np.flatnonzero(step >= _MIN_STEP)
-    return int(edges[-1]) + 2 if len(edges) and edges[-1] >= _THINNEST else 0
+    if not len(edges) or edges[-1] < _THINNEST:
+        return 0
+    depth = int(edges[-1]) + 2
+    ink = (np.abs(rows[:, : depth - 1] - fill) >= _INK).mean(axis=(1, 2))
+    return depth if np.median(ink) >= _MIN_INK else 0
