@@ -48,6 +48,8 @@ class Assessor:
     species: bool = True
     """False for a detector that only says "animal"."""
     notes: list[str] = field(default_factory=list)
+    by_light: bool = True
+    """False where the pictures were not opened, so that night is not known."""
 
     def assess(self, truth: Catalog, detections: pd.DataFrame, splits: tuple[str, ...] = SPLITS) -> Assessment:
         keep = operating.keep_threshold(truth.in_splits(*VAL_SPLITS), detections, self.params.keep_animals)
@@ -99,7 +101,7 @@ class Assessor:
             figures |= thesis_scores(truth, detections, self.seed, self.params.resamples)
         if self.species and len(labelled.boxes):
             figures |= {f"lost_{cause}": lost for cause, lost in lost_ap(scores).items()}
-        night = truth.images["night"]
+        night, lights = truth.images["night"], {"day": False, "night": True} if self.by_light else {}
         cameras = sorted(truth.images["location"].dropna().unique())
         return {
             "counts": _counts(truth) | {"boxes": len(labelled.boxes)},
@@ -109,9 +111,7 @@ class Assessor:
             "cameras": {
                 name: self._slice(truth.where(truth.images["location"] == name), detections) for name in cameras
             },
-            "light": {
-                name: self._slice(truth.where(night == dark), detections) for name, dark in (("day", 0), ("night", 1))
-            },
+            "light": {name: self._slice(truth.where(night == dark), detections) for name, dark in lights.items()},
             "curves": precision_at_recalls(labelled, scores.matches if self.species else scores.agnostic_matches),
             "confusion": operating.confusion(labelled, shown),
             "reliability": reliability,

@@ -1,28 +1,31 @@
 """Several detectors on the same images, and on the same bootstrap draws."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from trapline.data.catalog import SPLITS, Catalog
-from trapline.evaluation.entrants import Entrant
+from trapline.data.catalog import Catalog
+from trapline.evaluation.entrants import WHOLE, Entrant
 from trapline.evaluation.intervals import DIFFERENCE
 from trapline.evaluation.resampling import RESAMPLES, Resampling
 from trapline.evaluation.scores import SPECIES_METRICS, Scores
 from trapline.evaluation.thesis import PUBLISHED_MAP50, is_cct20, thesis_scores
 
+HELD_OUT = ("trans_test", "trans_val", "cis_test", "cis_val", WHOLE)
 
-def comparison(truth: Catalog, entrants: Sequence[Entrant], seed: int, resamples: int = RESAMPLES) -> dict[str, Any]:
+
+def comparison(
+    truth: Catalog, models: dict[str, list[Entrant]], seed: int, resamples: int = RESAMPLES
+) -> dict[str, Any]:
     """Each model's held-out scores, and its paired difference from the first. A model's seeds are averaged."""
-    models = _by_model(entrants)
-    held_out = truth.in_splits(*SPLITS[1:]).fully_labelled()
+    entrants = [each for seeds in models.values() for each in seeds]
+    held_out = truth.in_splits(*HELD_OUT).fully_labelled()
     shared = held_out.where(held_out.images["file"].isin(frozenset.intersection(*(each.files for each in entrants))))
-    notes = [f"{each.name}: {note}" for each in entrants for note in each.notes]
+    notes = [f"{name}: {note}" for name, seeds in models.items() for each in seeds for note in each.notes]
     if left_out := len(held_out.images) - len(shared.images):
         notes.append(f"{left_out:,} held-out images are left out, because not every model can be scored on them.")
-    splits = [split for split in reversed(SPLITS) if (shared.images["split"] == split).any()]
+    splits = [split for split in HELD_OUT if (shared.images["split"] == split).any()]
     official = is_cct20(Catalog.concat(truth.in_splits("train"), shared))
     return {
         "models": {
@@ -34,23 +37,12 @@ def comparison(truth: Catalog, entrants: Sequence[Entrant], seed: int, resamples
     }
 
 
-def _by_model(entrants: Sequence[Entrant]) -> dict[str, list[Entrant]]:
-    recipes: dict[str, dict[str, Entrant]] = {}
-    for entrant in entrants:  # The same weights named twice are one seed.
-        recipes.setdefault(entrant.recipe, {}).setdefault(entrant.facts.get("weights", ""), entrant)
-    models: dict[str, list[Entrant]] = {}
-    for number, by_weights in enumerate(recipes.values(), 1):
-        seeds = list(by_weights.values())
-        models[f"{seeds[0].name} ({number})" if seeds[0].name in models else seeds[0].name] = seeds
-    return models
-
-
 def _split(truth: Catalog, models: dict[str, list[Entrant]], seed: int, resamples: int) -> dict[str, Any]:
     resampling, rng = Resampling.of(truth.images, seed, resamples), np.random.default_rng(seed)
     scores = {name: [Scores(truth, each.detections, resampling) for each in seeds] for name, seeds in models.items()}
     first = next(iter(scores.values()))[0]
     judged_by = "map50_supported" if first.supported.any() else "map50"
-    if not all(seeds[0].species for seeds in models.values()):
+    if not all(each.species for seeds in models.values() for each in seeds):
         judged_by = "agnostic_ap50"
     rows, baseline = {}, None
     for name, seeds in scores.items():

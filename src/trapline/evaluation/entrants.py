@@ -1,7 +1,7 @@
 """Anything whose detections can be scored: an arm's outputs, or another tool's results file."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,27 +11,36 @@ from trapline.data.catalog import Catalog
 from trapline.data.labels import category
 from trapline.data.listing import fold
 from trapline.data.megadetector import read_results
+from trapline.data.reading import read_labels
 from trapline.errors import TraplineError
-from trapline.evaluation.selection import seen_trans_images
-from trapline.files import digest, read_json
+from trapline.evaluation.selection import reviewed, seen_trans_images
+from trapline.files import read_json
 from trapline.models.manifest import Manifest
 
+WHOLE = "all"
+"""The split of a labelled folder taken as one."""
 _CATEGORIES = {"animal", "person", "vehicle"}
 
 
 @dataclass(frozen=True)
 class Entrant:
-    name: str
     detections: pd.DataFrame
     files: frozenset[str]
     """The images of the truth that it looked at and may be scored on."""
-    recipe: str
-    """Entrants with one recipe are seeds of one model."""
     species: bool = True
     """Whether it names species, and so can be scored by them."""
     facts: dict[str, Any] = field(default_factory=dict)
     history: list[dict[str, Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+
+def read_truth(folder: Path) -> Catalog:
+    """A labelled folder's reviewed images, in their published splits, or else in `WHOLE`."""
+    truth = reviewed(read_labels(folder, pictures=False))
+    if truth.images.empty:
+        raise TraplineError(f"{folder} has no labelled image. `trapline check` on it says why.")
+    images = truth.images.astype({"split": "str", "location": "str"}).fillna({"split": WHOLE, "location": "(unknown)"})
+    return replace(truth, images=images)
 
 
 def from_arm(truth: Catalog, model: Path, evaluation: Path, export: Path) -> Entrant:
@@ -40,12 +49,9 @@ def from_arm(truth: Catalog, model: Path, evaluation: Path, export: Path) -> Ent
     scored = truth.images.merge(pd.read_parquet(evaluation / "images.parquet"), on=["file", "hash", "split"])
     fp32 = read_json(export / "export.json")["precisions"].get("fp32", {}) if (export / "export.json").exists() else {}
     return Entrant(
-        manifest.arm,
         pd.read_parquet(evaluation / "detections.parquet"),
         frozenset(scored.loc[~seen_trans_images(scored, manifest), "file"]),
-        digest(manifest.arm, manifest.recipe, manifest.data_hash),
         facts={
-            "weights": manifest.weights_hash,
             "parameters": manifest.parameters,
             "bytes": fp32.get("bytes"),
             "latency_ms": fp32.get("latency_ms"),
@@ -60,7 +66,7 @@ def from_results(truth: Catalog, path: Path) -> Entrant:
     names = _same_files(files["file"].tolist(), truth.images["file"].tolist())
     if not names:
         theirs = f"'{files['file'].iloc[0]}'" if len(files) else "no files"
-        ours = f"'{truth.images['file'].iloc[0]}'" if len(truth.images) else "no labelled images"
+        ours = f"'{truth.images['file'].iloc[0]}'" if len(truth.images) else "none"
         raise TraplineError(
             f"{path} shares no image with the labels: it lists {theirs}, and they have {ours}. "
             "Run the detector on the labelled folder."
@@ -84,7 +90,7 @@ def from_results(truth: Catalog, path: Path) -> Entrant:
         notes.append(f"{path.name} names none of the labels' species, so only finding animals is scored.")
     elif strange := sorted(set(labels.values()) - known - _CATEGORIES):
         notes.append(f"Named in the results but on no labelled box: {', '.join(strange[:10])}.")
-    return Entrant(path.name, detections.reset_index(drop=True), read, str(path.resolve()), species, notes=notes)
+    return Entrant(detections.reset_index(drop=True), read, species, notes=notes)
 
 
 def _plain(label: str) -> str:

@@ -53,7 +53,7 @@ def run_page(
         findings=findings,
         summary=summary,
         is_sample=bool(truth.images["location"].str.startswith(SAMPLE_CAMERA_PREFIX).all()),
-        comparison=comparison(truth, entrants, details["seed"]),
+        comparison=comparison(truth, {arm: [each.entrant] for arm, each in arms.items()}, details["seed"]),
         outcomes=examples.outcomes(scored.fully_labelled(), first.entrant.detections, details["threshold"]),
         heat=examples.heat_side_by_side({arm: (each.audit_folder, each.audit) for arm, each in arms.items()}),
         audit_pictures={

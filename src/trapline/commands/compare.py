@@ -1,0 +1,102 @@
+"""`trapline.compare`."""
+
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from trapline.data.catalog import Catalog
+from trapline.errors import TraplineError
+from trapline.evaluation.comparison import comparison
+from trapline.evaluation.entrants import Entrant, from_arm, from_results, read_truth
+from trapline.evaluation.selection import reviewed
+from trapline.files import write_text
+from trapline.progress import say
+from trapline.project.layout import Project
+from trapline.report import summary
+from trapline.report.page import render
+from trapline.stages.params import Params
+
+_RUN_FILES = ("evaluation", "model/manifest.json", "model/history.json", "export/export.json")
+
+
+def compare(
+    models: Sequence[str | Path] = (),
+    *,
+    truth: str | Path | None = None,
+    out: str | Path | None = None,
+    random_split: bool = False,
+    project: str | Path = ".",
+) -> dict[str, Any]:
+    """Score models on the held-out images that all can be scored on, each against the first, and write a page.
+
+    A model is an arm, an arm's output folder, an MLflow run id or a MegaDetector-format file; `A+B` averages seeds.
+    With `truth`, results files are scored on that labelled folder, and no project is needed.
+    """
+    here, page = Project(Path(project)), None if out is None else Path(out)
+    if page and page.suffix.lower() != ".html":
+        raise TraplineError(f"{page} would hold a web page. Give it a name that ends in .html.")
+    if truth is None:
+        if not (here.path("splits") / "splits.json").is_file():
+            raise TraplineError(
+                f"{here.root.absolute()} has no finished run. Use `trapline run`, or give results files and --truth."
+            )
+        params, labels = Params.load(here.params_file), reviewed(Catalog.load(here.path("splits")))
+        page = page or here.root / "out" / "comparison.html"
+    elif random_split or not models or not all(Path(seed).is_file() for each in models for seed in _seeds(str(each))):
+        raise TraplineError("--truth goes with results files alone. Check their paths, or leave --truth out.")
+    else:
+        params, labels = Params(), read_truth(Path(truth))
+    names = list(dict.fromkeys(map(str, models or params.active)))
+    entrants = {name: [_entrant(seed, here, labels) for seed in _seeds(name)] for name in names}
+    result = comparison(labels, entrants, params.seed, params.evaluate.resamples)
+    if not result["splits"]:
+        raise TraplineError(
+            f"There is no held-out image that {', '.join(names)} can all be scored on. Score them on the same data."
+        )
+    if random_split:
+        from trapline.project.random_split import flattery
+
+        result["random_split"] = flattery(here, params, names[0], entrants[names[0]][0])
+    if page:
+        write_text(page, render("compare.html", comparison=result, summary=summary, standalone=True))
+        say(f"Wrote {page}")
+    return result
+
+
+def _seeds(model: str) -> list[str]:
+    return [model] if Path(model).exists() else list(dict.fromkeys(model.split("+")))
+
+
+def _entrant(source: str, project: Project, truth: Catalog) -> Entrant:
+    arms = project.path("arms")
+    for folder in (arms / source, Path(source)):
+        if (folder / "evaluation" / "images.parquet").is_file():
+            return _from_folder(truth, folder)
+    if Path(source).is_file():
+        return from_results(truth, Path(source))
+    if re.fullmatch(r"[0-9a-f]{32}", source):
+        return _from_run(truth, source, project)
+    scored = ", ".join(sorted(path.parent.name for path in arms.glob("*/evaluation"))) or "none"
+    raise TraplineError(
+        f"'{source}' is no scored arm, results file or MLflow run id. The arms scored here are: {scored}. "
+        "`trapline run --arm NAME` scores another."
+    )
+
+
+def _from_folder(truth: Catalog, folder: Path) -> Entrant:
+    return from_arm(truth, folder / "model", folder / "evaluation", folder / "export")
+
+
+def _from_run(truth: Catalog, run_id: str, project: Project) -> Entrant:
+    from trapline.registry.connection import connect, ignoring, open_existing
+
+    location = open_existing(project.root)
+    with connect(project.root) as connection, tempfile.TemporaryDirectory() as folder:
+        with ignoring("RESOURCE_DOES_NOT_EXIST"):
+            if connection.client.list_artifacts(run_id, "evaluation"):
+                for path in _RUN_FILES:
+                    connection.client.download_artifacts(run_id, path, folder)
+                return _from_folder(truth, Path(folder))
+        raise TraplineError(f"{location} has no scored run {run_id}. Copy the id of an arm's run from `trapline ui`.")

@@ -1,0 +1,30 @@
+"""`trapline.evaluate`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from trapline.data.catalog import SPLITS
+from trapline.errors import TraplineError
+from trapline.evaluation.assessment import Assessment, Assessor
+from trapline.evaluation.entrants import WHOLE, from_results, read_truth
+from trapline.evaluation.params import EvaluateParams
+
+THRESHOLD = 0.2
+"""The usual one for MegaDetector 5."""
+
+
+def evaluate(results: str | Path, truth: str | Path, threshold: float = THRESHOLD, seed: int = 0) -> Assessment:
+    """Score a MegaDetector-format file against a labelled folder: as a whole (`all`), and by any published split."""
+    if not 0 <= threshold <= 1:
+        raise TraplineError(f"The threshold can't be {threshold}. Give a confidence between 0 and 1.")
+    labels = read_truth(Path(truth))
+    entrant = from_results(labels, Path(results))
+    labels = labels.where(labels.images["file"].isin(entrant.files))
+    if labels.images.empty:
+        raise TraplineError(f"{results} has a failure for every labelled image. Run the detector again.")
+    assessor = Assessor(EvaluateParams(), seed, threshold, entrant.species, entrant.notes, by_light=False)
+    published = tuple(split for split in SPLITS if (labels.images["split"] == split).any())
+    by_split = assessor.assess(labels, entrant.detections, published)
+    whole = assessor.assess(replace(labels, images=labels.images.assign(split=WHOLE)), entrant.detections, (WHOLE,))
+    splits = by_split.details["splits"] | whole.details["splits"]
+    return Assessment(by_split.metrics | whole.metrics, by_split.details | {"splits": splits})

@@ -1,0 +1,73 @@
+"""How much a random split by image would have flattered an arm, measured by training it on one."""
+
+import tempfile
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trapline.data.catalog import Catalog
+from trapline.errors import TraplineError
+from trapline.evaluation.entrants import Entrant
+from trapline.evaluation.intervals import gap
+from trapline.evaluation.resampling import Resampling
+from trapline.evaluation.scores import Scores
+from trapline.progress import say
+from trapline.project.layout import Project
+from trapline.stages.params import Params
+from trapline.stages.runner import Inputs, run_stage
+from trapline.stages.train import train
+from trapline.store import open_store
+
+_AS_CIS = {"trans_val": "cis_val", "trans_test": "cis_test"}
+
+
+def shuffled(catalog: Catalog, seed: int) -> Catalog:
+    """As many train, val and test images as before, dealt with no regard to camera or burst."""
+    splits = np.random.default_rng(seed).permutation(catalog.images["split"].replace(_AS_CIS).to_numpy())
+    return replace(catalog, images=catalog.images.assign(split=splits))
+
+
+def flattery(project: Project, params: Params, arm: str, honest: Entrant) -> dict[str, Any]:
+    """Trains in a scratch folder: nothing is registered, and the project's outputs stay as they are."""
+    catalog = Catalog.load(project.path("splits"))
+    trans = catalog.where((catalog.images["split"] == "trans_test") & catalog.images["file"].isin(honest.files))
+    if arm not in params.arms or trans.boxes.empty:
+        raise TraplineError(f"--random-split needs an arm with a trans_test score first, and '{arm}' is not one.")
+    say(f"Training {arm} again, on a random split by image. This takes about as long as its first training.")
+    dealt = shuffled(catalog, params.seed)
+    project.private.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="random-split-", dir=project.private) as scratch:
+        splits, augmented, model, evaluation = (
+            Path(scratch, n) for n in ("splits", "augmented", "model", "evaluation")
+        )
+        dealt.save(splits)
+        data: Inputs = {"catalog": project.path("catalog"), "splits": splits}
+        run_stage("augment", params, data, augmented)
+        model.mkdir()
+        # Not through `run_stage`, which would put this training in MLflow beside the honest ones.
+        train(
+            arm,
+            params.arm(arm),
+            params.train,
+            params.ingest,
+            params.seed,
+            catalog=project.path("catalog"),
+            splits=splits,
+            augmented=augmented,
+            store=open_store(params.store.max_gb),
+            out=model,
+        )
+        run_stage("evaluate", params, data | {"model": model}, evaluation, arm)
+        detections = pd.read_parquet(evaluation / "detections.parquet")
+    random, new = (
+        Scores(truth, found, Resampling.of(truth.images, params.seed, params.evaluate.resamples))
+        for truth, found in (
+            (dealt.in_splits("cis_test").fully_labelled(), detections),
+            (trans.fully_labelled(), honest.detections),
+        )
+    )
+    figures = {"random": random.estimate("map50"), "trans": new.estimate("map50"), "difference": gap(random, new)}
+    return {"arm": arm} | {name: asdict(figure) for name, figure in figures.items()}
