@@ -45,9 +45,9 @@ def retrain(repository: str, branch: str = ""):
         # An item holds all of an arm's settings: kfp.local puts the item in place of any other task's value.
         with dsl.ParallelFor(found["Output"]) as arm:
             model = pod(stages.train(settings=arm, augmented=augmented, **data), S3 + MLFLOW).output
-            evaluation = pod(stages.evaluate(settings=arm, model=model, **data), S3 + MLFLOW).output
-            audit = pod(stages.audit(settings=arm, model=model, evaluation=evaluation, **data), S3 + MLFLOW).output
-            export = pod(stages.export(settings=arm, model=model, **data), MLFLOW).output
+            evaluation = pod(stages.evaluate(settings=arm, model=model, **data), S3).output
+            audit = pod(stages.audit(settings=arm, model=model, evaluation=evaluation, **data), S3).output
+            export = pod(stages.export(settings=arm, model=model, **data)).output
         outputs = {"model": model, "evaluation": evaluation, "audit": audit, "export": export}
 
         def arms() -> dict[str, dsl.Collected]:  # The compiler alters a Collected, so each task needs its own.
@@ -68,4 +68,4 @@ def retrain(repository: str, branch: str = ""):
             **arms(),
             **data,
         )
-        pod(report, MLFLOW, cached=False)
+        pod(report, cached=False)

@@ -30,7 +30,7 @@ def replay(dockerfile, names, root):
     """Run the stages' COPY and RUN steps under `root`, with only what `.dockerignore` lets through."""
     sent = re.findall(r"(?m)^!(.+)", (ROOT / ".dockerignore").read_text())
     env = {name: value for name, value in os.environ.items() if name not in ("VIRTUAL_ENV", "PYTHONPATH")}
-    env |= {"UV_COMPILE_BYTECODE": "0", "UV_PYTHON": os.path.realpath(sys.executable)}
+    env |= {"UV_PYTHON": os.path.realpath(sys.executable)}
     env["PATH"] = os.pathsep.join([os.path.dirname(program("uv")), env["PATH"]])  # noqa: PTH120
     folder = root / "src"
     folder.mkdir()
@@ -48,6 +48,7 @@ def replay(dockerfile, names, root):
                 else:
                     shutil.copy(ROOT / source, folder / target)
         elif instruction == "RUN" and not step.startswith(NEEDS_AN_IMAGE):
+            step = re.sub("uv (sync|pip install)", r"\g<0> --no-compile-bytecode", step)  # Minutes, for nothing.
             subprocess.run(["bash", "-o", "pipefail", "-c", step], cwd=folder, env=env, check=True)
     shutil.rmtree(folder)
     return root / "opt" / "venv"

@@ -25,11 +25,7 @@ def run_locally(repository: str | Path = ".", branch: str = "", folder: str | Pa
     if not folder.exists():
         write_text(folder / ".gitignore", "*\n")
     store = os.environ.get("TRAPLINE_STORE") or str(folder / "store")
-    env = {
-        "TRAPLINE_STORE": store if "://" in store else str(Path(store).resolve()),
-        "MLFLOW_TRACKING_URI": os.environ.get("MLFLOW_TRACKING_URI")
-        or f"sqlite:///{(folder / 'mlflow.db').as_posix()}",
-    }
+    env = {"TRAPLINE_STORE": store if "://" in store else str(Path(store).resolve())}
     earlier = set(folder.glob("runs/*/report/out"))
     pipeline = components.load_component_from_file(str(PIPELINE_YAML))
     for component in pipeline.component_spec.implementation.graph.components.values():
@@ -38,9 +34,13 @@ def run_locally(repository: str | Path = ".", branch: str = "", folder: str | Pa
     local.init(local.SubprocessRunner(use_venv=False), pipeline_root=str(folder / "runs"), enable_caching=True)
     with patch.dict(os.environ, env), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module=r"kfp\.")  # That images and resources mean nothing here.
+        before = Path.cwd()
+        os.chdir(folder)  # Or the tasks would take the user's project for their own.
         try:
             pipeline(repository=address, branch=branch)
         except RuntimeError as error:
             raise TraplineError(f"{error} The task's own message is above.") from error
+        finally:
+            os.chdir(before)
     (report,) = set(folder.glob("runs/*/report/out")) - earlier
     return report

@@ -1391,10 +1391,6 @@ platforms:
               secretKey: AWS_ACCESS_KEY_ID
             - envVar: AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: MLFLOW_TRACKING_USERNAME
-              secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: MLFLOW_TRACKING_PASSWORD
-              secretKey: MLFLOW_TRACKING_PASSWORD
             optional: false
             secretName: trapline
             secretNameParameter:
@@ -1484,10 +1480,6 @@ platforms:
               secretKey: AWS_ACCESS_KEY_ID
             - envVar: AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: MLFLOW_TRACKING_USERNAME
-              secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: MLFLOW_TRACKING_PASSWORD
-              secretKey: MLFLOW_TRACKING_PASSWORD
             optional: false
             secretName: trapline
             secretNameParameter:
@@ -1516,17 +1508,6 @@ platforms:
           podMetadata:
             labels:
               app.kubernetes.io/name: trapline-task
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: MLFLOW_TRACKING_USERNAME
-              secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: MLFLOW_TRACKING_PASSWORD
-              secretKey: MLFLOW_TRACKING_PASSWORD
-            optional: false
-            secretName: trapline
-            secretNameParameter:
-              runtimeValue:
-                constant: trapline
         exec-ingest:
           configMapAsEnv:
           - configMapName: trapline
@@ -1646,17 +1627,6 @@ platforms:
           podMetadata:
             labels:
               app.kubernetes.io/name: trapline-task
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: MLFLOW_TRACKING_USERNAME
-              secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: MLFLOW_TRACKING_PASSWORD
-              secretKey: MLFLOW_TRACKING_PASSWORD
-            optional: false
-            secretName: trapline
-            secretNameParameter:
-              runtimeValue:
-                constant: trapline
         exec-resolve:
           configMapAsEnv:
           - configMapName: trapline

@@ -32,17 +32,13 @@ class Artifact(Protocol):
 
 @contextmanager
 def _scratch() -> Iterator[Path]:
-    """An empty working folder, as a pod has, and a message in place of a traceback."""
-    before = Path.cwd()
+    """A temporary folder, and a message in place of a traceback."""
     with tempfile.TemporaryDirectory(prefix="trapline-", ignore_cleanup_errors=True) as folder:
-        os.chdir(folder)
         try:
             yield Path(folder)
         except TraplineError as error:
             print(f"trapline: {error}", file=sys.stderr)
             raise SystemExit(2) from None
-        finally:
-            os.chdir(before)
 
 
 def _notes() -> Store:
@@ -52,16 +48,16 @@ def _notes() -> Store:
 
 def resolve(repository: str, branch: str, job: str, **outputs: str) -> list[str]:
     """Write each of the other tasks' arguments to its file in `outputs`, and return the settings of each arm."""
-    with _scratch():
-        commit = clone(repository, branch, Path("clone"))
-        project = find_project(Path("clone"), repository)
+    with _scratch() as checkout:
+        commit = clone(repository, branch, checkout)
+        project = find_project(checkout, repository)
         params = Params.load(project / "params.yaml")
         _notes().put(digest("model", job), params.register_.name.encode())
         cameras = (project / "cameras.csv").read_bytes()
         _notes().put(digest(cameras), cameras)
         values = {
             "commit": commit,
-            "data": json.dumps(data_source(project.absolute()), sort_keys=True),
+            "data": json.dumps(data_source(project), sort_keys=True),
             "cameras": digest(cameras),
             "ingest_settings": _settings(params, "ingest"),
             "data_settings": _settings(params, "validate", "split", "augment"),
