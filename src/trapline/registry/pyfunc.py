@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import mlflow
+import numpy as np
 import pandas as pd
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import Array, DataType, Object, Property
 
 from trapline.data.boxes import XYXY
-from trapline.data.decoding import UnreadableImageError, decode
+from trapline.data.decoding import UnreadableImageError, decode, encode_jpeg
 from trapline.data.detections import best_species, detections_table
 from trapline.inference.detector import Detector
 from trapline.registry.bundle import runnable
@@ -28,9 +29,13 @@ def write_flavor(out: Path) -> None:
         Schema([ColSpec(Array(detection), "detections", required=False), ColSpec("string", "failure", required=False)]),
         ParamSchema([ParamSpec("threshold", "double", _OWN_THRESHOLD)]),
     )
-    # trapline is left out of the requirements: a package index may have a stranger's package of that name.
     mlflow.pyfunc.save_model(
-        str(out), loader_module=__name__, signature=signature, pip_requirements=[f"mlflow>={mlflow.__version__}"]
+        str(out),
+        loader_module=__name__,
+        signature=signature,
+        input_example=pd.DataFrame({"image": [encode_jpeg(np.full((48, 64, 3), 128, np.uint8))]}),
+        # trapline is left out: a package index may have a stranger's package of that name.
+        pip_requirements=[f"mlflow>={mlflow.__version__}"],
     )
     for name in ("uv.lock", "pyproject.toml", ".python-version"):  # MLflow copies these from the current folder.
         (out / name).unlink(missing_ok=True)
