@@ -98,7 +98,8 @@ def settle_cameras(images: pd.DataFrame, labels: pd.Series, params: IngestParams
     if params.cameras == "unknown":
         return unknown
     if params.camera_level:
-        return images.assign(location=cameras_at_level(folder, params.camera_level), cameras_from="folders")
+        found = cameras_at_level(folder, labels.dropna().unique(), params.camera_level)
+        return images.assign(location=found, cameras_from="folders")
     if params.cameras == "auto" and images["location"].notna().any():
         return images
     if params.cameras != "serial":

@@ -26,25 +26,22 @@ def could_be_species(name: str) -> bool:
     return bool(re.search(r"[^\W\d_]{3}", name)) and not name[-1].isdigit()
 
 
-def cameras_at_level(folders: pd.Series, level: int) -> pd.Series:
-    """The path down to that folder, so that two sites may each have a `cam1`."""
-    names = {}
-    for folder in folders.unique():
-        parts = folder.split("/") if folder else []
-        if len(parts) >= level:
-            names[folder] = "/".join(
-                [*(p for p in parts[: level - 1] if _PLACE.fullmatch(p.casefold())), parts[level - 1]]
-            )
+def cameras_at_level(folders: pd.Series, labels: Collection[str], level: int) -> pd.Series:
+    """With the places above that folder, so that two sites may each have a `cam1`."""
+    species = set(map(_words, labels))
+    paths = {folder: folder.split("/") for folder in folders.unique() if folder}
+    names = {
+        folder: "/".join([*_telling(parts[: level - 1], species), parts[level - 1]])
+        for folder, parts in paths.items()
+        if len(parts) >= level
+    }
     return folders.map(names).astype("str")
 
 
 def cameras_from_folders(folders: pd.Series, labels: Collection[str]) -> pd.Series:
     """Each folder's camera; missing throughout unless the layout leaves little doubt."""
-    species = {_words(label) for label in labels}
-    telling = {
-        folder: [part for part in folder.split("/") if part and not _is_structure(part) and _words(part) not in species]
-        for folder in folders.unique()
-    }
+    species = set(map(_words, labels))
+    telling = {folder: _telling(folder.split("/"), species) for folder in folders.unique()}
     names = {folder: _named_camera(parts) for folder, parts in telling.items()}
     if not any(names.values()):
         depth = max(map(len, telling.values()), default=0)
@@ -52,6 +49,10 @@ def cameras_from_folders(folders: pd.Series, labels: Collection[str]) -> pd.Seri
         if len(varied) == 1:
             names = {folder: parts[varied[0]] for folder, parts in telling.items() if len(parts) > varied[0]}
     return folders.map(names).astype("str")
+
+
+def _telling(parts: list[str], species: set[str]) -> list[str]:
+    return [part for part in parts if part and not _is_structure(part) and _words(part) not in species]
 
 
 def _named_camera(parts: list[str]) -> str | None:

@@ -128,13 +128,12 @@ def _as_shares(marks: pd.DataFrame, images: pd.DataFrame) -> pd.DataFrame:
 def _with_sequences(images: pd.DataFrame, gap_s: float) -> pd.DataFrame:
     """`sequence_name` holds nothing that renaming a folder changes; `sequence` adds what it takes to be unique."""
     camera = images["data_set"] + "/" + images["location"].fillna("")
-    name = images["sequence"].copy()
+    name = images["sequence"]
     if name.isna().any():
         rest = images[name.isna()]
         bursts = find_bursts(rest.assign(location=camera), gap_s)
-        own = rest["taken"].dt.strftime("%Y%m%dT%H%M%S-").fillna("") + rest["hash"].fillna(rest["file"]).str[:12]
-        own = own.where(rest["hash"].notna(), rest["file"])
-        name[rest.index] = own[bursts.sort_values("frame").index].groupby(bursts["burst"]).transform("first")
+        own = (rest["taken"].dt.strftime("%Y%m%dT%H%M%S-").fillna("") + rest["hash"].str[:12]).fillna(rest["file"])
+        name = name.fillna(own.loc[bursts.sort_values("frame").index].groupby(bursts["burst"]).transform("first"))
     shared = camera.groupby(name).transform("nunique") > 1
     images = images.assign(sequence_name=name, sequence=name.mask(shared, camera.str.lstrip("/") + "/" + name))
     frame = images["frame"].where(images["frame"].abs() < 2**31).fillna(frame_numbers(images, "sequence"))
