@@ -1,7 +1,5 @@
 """Sequences, events, time consistency and repeated boxes, through the whole command."""
 
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -138,15 +136,12 @@ def test_the_outputs_do_not_depend_on_how_the_results_are_cut_into_parts(card, o
     assert written[0] == written[1]
 
 
-def test_memory_grows_by_little_more_than_each_files_name(card, out, predict, monkeypatch):
-    monkeypatch.setattr(results, "PART_BOXES", 200)
-    monkeypatch.setattr(file_table, "LONGEST_SEQUENCE", 100)
-    data, peaks = photo(card / "0.jpg", FOX, 0).read_bytes(), []
-    for count in (1, 200, 1200):
-        for number in range(count):
-            (card / f"{number}.jpg").write_bytes(data)
-        tracemalloc.start()
-        assert predict().species == {"fox": count}
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert (peaks[2] - peaks[1]) / 1000 < 3000
+def test_a_card_with_a_stopped_clock_is_still_held_in_memory_a_part_at_a_time(card, predict, monkeypatch):
+    monkeypatch.setattr(results, "PART_BOXES", 20)
+    monkeypatch.setattr(file_table, "LONGEST_SEQUENCE", 25)
+    sizes, part = [], results.Part
+    monkeypatch.setattr(results, "Part", lambda boxes, files: sizes.append(len(files)) or part(boxes, files))
+    for number in range(100):
+        photo(card / f"{number}.jpg", FOX, 0)
+    assert predict().species == {"fox": 100}
+    assert set(sizes) == {25}

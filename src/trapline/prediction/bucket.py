@@ -12,9 +12,10 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from trapline.data.decoding import UnreadableImageError
+from trapline.data.listing import is_clutter
 from trapline.errors import TraplineError
 from trapline.hardware import cores
-from trapline.prediction.sources import is_hidden, is_media
+from trapline.prediction.sources import is_media
 
 
 class Bucket:
@@ -33,7 +34,7 @@ class Bucket:
             ):
                 for each in page.get("Contents", []):
                     file = each["Key"].removeprefix(self._prefix)
-                    if is_media(file) and not any(not name or is_hidden(name) for name in file.split("/")):
+                    if is_media(file) and not any(not name or is_clutter(name) for name in file.split("/")):
                         self._objects[file] = each["ETag"], each["LastModified"]
         except (BotoCoreError, ClientError) as error:
             raise self._unreachable(error) from error

@@ -1,11 +1,9 @@
 """One page to look through a prediction: species by camera, activity by hour, and pictures with their boxes."""
 
-import base64
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 import pandas as pd
 
@@ -19,6 +17,7 @@ from trapline.prediction.results import Part, Results
 from trapline.prediction.sources import Source, read_image
 from trapline.prediction.video import is_video, open_video
 from trapline.progress import progress
+from trapline.report.page import jpeg_uri, render
 
 IN_A_ROW = 4
 SIDE = 480
@@ -47,8 +46,9 @@ def write_preview(path: Path, results: Results) -> None:
     timed = seen.dropna(subset=["start", "species"])
     hours = {name: np.bincount(rows["start"].dt.hour, minlength=24).tolist() for name, rows in timed.groupby("species")}
     failures = results.files.dropna(subset="failure")
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("trapline.prediction", "."), autoescape=True)
-    page = environment.get_template("preview.html").render(
+    page = render(
+        "preview.html",
+        package="trapline.prediction",
         results=results,
         knows_people=knows_people(results.manifest),
         sequences=results.files["sequence"].nunique(),
@@ -105,4 +105,4 @@ def _picture(source: Source, row: dict[Any, Any]) -> dict[str, Any] | None:
             pixels = decode(read_image(source, row["file"]), SIDE)
     except (OSError, UnreadableImageError, StopIteration):  # It has changed or gone since the model saw it.
         return None
-    return row | {"video": is_video(row["file"]), "jpeg": base64.b64encode(encode_jpeg(pixels, 75)).decode()}
+    return row | {"video": is_video(row["file"]), "uri": jpeg_uri(encode_jpeg(pixels, 75))}

@@ -10,13 +10,12 @@ from pathlib import Path
 from typing import Protocol
 
 from trapline.data.decoding import UnreadableImageError
-from trapline.data.listing import is_image
+from trapline.data.listing import is_clutter, is_image
 from trapline.errors import TraplineError
 from trapline.prediction.video import is_video
 from trapline.progress import say
 
 MAX_IMAGE_BYTES = 500_000_000
-_SYSTEM_FOLDERS = {"$recycle.bin", "system volume information", "__macosx", "@eadir"}
 
 
 class Source(Protocol):
@@ -61,15 +60,10 @@ def is_media(file: str) -> bool:
     return is_image(file) or is_video(file)
 
 
-def is_hidden(name: str) -> bool:
-    """What an operating system keeps on a card: `._` twins, thumbnails, the wastebasket."""
-    return name.startswith(".") or name.lower() in _SYSTEM_FOLDERS
-
-
 def file_hash(path: Path) -> str:
     total = hashlib.sha256()
     with path.open("rb") as stream:
-        while block := stream.read(1 << 22):
+        while block := stream.read(1 << 18):
             total.update(block)
     return total.hexdigest()[:32]
 
@@ -119,7 +113,7 @@ def _walk(root: Path) -> Iterator[str]:
             say(f"{folder} can't be listed ({error.strerror}), so its files are in no output.")
             continue
         for entry in entries:
-            if is_hidden(entry.name):
+            if is_clutter(entry.name):
                 continue
             path = Path(entry.path)
             if os.path.isdir(entry):  # noqa: PTH112 (it is False for a link to itself, and for a locked entry)
