@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from trapline import __version__
-from trapline.errors import TraplineError
+from trapline.errors import TraplineError, describe
 
 COMMANDS = {
     "run": "train, evaluate and register a detector, in the current folder",
@@ -48,11 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser(argv[0] if argv else None).parse_args(argv)
     try:
         return int(args.main(args) or 0)
-    except TraplineError as error:
-        print(f"trapline: {error}", file=sys.stderr)
-    except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        print(f"trapline: {where}{error.strerror or error}. Put that right and run it again.", file=sys.stderr)
+    except (TraplineError, OSError) as error:
+        print(f"trapline: {describe(error)}", file=sys.stderr)
     except KeyboardInterrupt:
         print("trapline: stopped. The same command goes on from here.", file=sys.stderr)
         return 130

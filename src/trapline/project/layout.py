@@ -5,6 +5,8 @@ from pathlib import Path
 
 from trapline.stages.graph import ARM_OUTPUTS, ArmFolders
 
+METRICS = "out/metrics.json"
+FAILURE_VARIABLE = "TRAPLINE_FAILURE_FILE"
 _SOURCES = {"data": "data", "cameras_csv": "cameras.csv", "arms": "out/arms"}
 
 
@@ -31,9 +33,14 @@ class Project:
 
     @property
     def metrics_file(self) -> Path:
-        return self.root / "out" / "metrics.json"
+        return self.root / METRICS
 
     @property
     def private(self) -> Path:
         """What belongs to this machine alone, and is in neither git nor DVC."""
         return self.root / ".trapline"
+
+    @property
+    def failure_file(self) -> Path:
+        """Where a stage leaves its message for the `trapline run` that started it."""
+        return self.private / "failure.txt"

@@ -1,0 +1,230 @@
+seed: 0                         # The same seed gives the same metrics
+active: [dinov2]                # The arms to run; the first challenges the champion
+ingest:
+  max_side: 1024                # Larger pictures are shrunk to this many pixels
+  rename: {}                    # Old label to new; two labels given one name are merged
+  coarse: []                    # Labels that, like 'unknown', are too coarse to compete with species
+  format: null                  # null tells it from the files
+  species_column: null          # In a table of tags; null looks for the usual names
+  date_order: null              # How to read a date like 01/02/2024
+  cameras: auto                 # auto tries the labels, a table, folders, then EXIF serials; unknown gives no trans score
+  camera_level: null            # Which folder of a path is the camera; 1 is the first
+  sequence_gap_s: 60.0          # Where no sequences are given, a longer pause starts a new one
+  published_split: true         # Keep a split that comes with the data
+validate:
+  rare_class_boxes: 10          # Warn of a class with fewer boxes
+  min_day_night_share: 0.1      # Warn if day or night has a smaller share
+  max_bad_label_share: 0.5      # Stop if more of the boxed images have a bad box
+split:
+  method: sequences             # How cis cameras are divided: by sequence, by odd and even days, or by image, which flatters
+  trans_val: 0.15               # Share of cameras; those in cameras.csv keep their role
+  trans_test: 0.2               # Share of cameras
+  cis_val: 0.1                  # Share of the cis cameras' sequences
+  cis_test: 0.1                 # Share of the cis cameras' sequences
+  boxed_only: false             # Drop empty and unboxed images from every split
+  max_images: null              # A cap on each split; null keeps every image
+augment:
+  copies: 0.6                   # For each boxed train image, on average; 0 makes none
+  total: null                   # Boxed train images and copies together; overrides copies
+  max_copies: 5                 # Of any one image
+  rare_weight: 0.5              # 0 copies all images alike, 1 all classes alike
+  rotation: 10.0                # Degrees either way
+  scale: 0.2                    # Share either way
+  brightness: 0.25              # Share either way
+  contrast: 0.25                # Share either way
+  hue: 0.015                    # Share of the colour circle either way
+  saturation: 0.4               # Share either way
+  flip: 0.5                     # Chance of a left-right flip
+  noise: 0.25                   # Chance of sensor noise
+  blur: 0.2                     # Chance of blur
+train:
+  epochs: null                  # Overrides every arm's own
+  pretrained: null              # Overrides every arm's own
+  devices: null                 # GPUs, or CPU processes; null takes every GPU
+evaluate:
+  max_train_images: 150         # Train images that are scored; other splits are scored whole
+  resamples: 1000               # Bootstrap draws behind each 95% interval
+  keep_animals: 0.98            # Share of animal images that the empty filter must keep
+audit:
+  layer: null                   # Where Grad-CAM looks, or that by arm; null is the family's own choice
+  max_images: 32                # Images of each split whose heat is measured
+  covered: 8                    # Images of each split that are run again with the animal covered
+  moved: 24                     # Animals that are moved into a frame of another species
+  pictures: 3                   # Heat pictures of each split, the same images for every arm
+  label_images: 2000            # Further train images that may be run to check their labels
+  label_pictures: 12            # Pictures of the likeliest label mistakes
+  min_heat_over_chance: 1.0     # Fail if the boxes surely get less heat than this
+  max_survival: 0.3             # Fail if surely more detections outlast their animal
+  max_following: 0.2            # Fail if surely more moved animals change species
+export:
+  max_images: 40                # Val images that the export is run on
+  min_agreement: 0.97           # Share of detections that must be the same
+  max_drop: 0.01                # The mAP50 that an export may lose
+register:
+  name: trapline                # The model's name in MLflow; each project on a server needs its own
+  project: ''                   # Marks that name as this project's. `trapline run` fills it in when real data arrives
+promote:
+  enabled: true                 # false registers versions and leaves the champion alone
+  floor: 0.1                    # The mAP50 that a first champion needs on the val cameras
+  margin: 0.02                  # The mAP50 that a model with new data or species may lose
+  min_gain: 0.0                 # Any other model must gain more mAP50 than this
+  max_class_loss: 0.5           # The share of its AP50 that a class with ten val boxes may lose
+store:
+  max_gb: 50.0                  # Features and checkpoints kept between runs
+arms:
+  dinov2:
+    family: dinov2
+    epochs: 6                   # Of each head
+    batch_size: 8
+    pretrained: true            # true downloads weights, false starts from random, or a file
+    validate_every: 0           # Score on the val splits every N epochs and keep the best
+    backbone: vit_small_patch14_reg4_dinov2.lvd142m # A DINOv2 model of timm
+    frame_hw: [336, 448]        # The whole picture's input size
+    frame_blocks: 8             # Transformer blocks that the frame passes
+    crop: 252                   # The input size of the second look at each box
+    crop_blocks: 12             # Transformer blocks that a crop passes
+    crops_per_box: 2            # Shifted and mirrored crops of each training box
+    head_width: 64
+    learning_rate: 0.003
+    box_loss: giou
+    sequence_weight: 1.0        # How far a burst's frames vote on the species; 0 is off
+  yolov8n:
+    family: yolov8
+    epochs: 100
+    batch_size: 16
+    pretrained: true            # true downloads weights, false starts from random, or a file
+    validate_every: 5           # Score on the val splits every N epochs and keep the best
+    preset: null                # cpu scales down whatever is still at the thesis' value
+    scale: n                    # n, s, m, l or x
+    gam: false                  # Global attention at layer 9
+    p2: false                   # Fuse layer 2 into the neck, with a fourth head at stride 4
+    box_loss: ciou
+    backbone: null              # A timm model to take the place of layers 0 to 8
+    freeze_backbone: false      # Leave the backbone as it was pretrained
+    image_size: 640
+    rectangular: true           # Predict on a 4:3 frame, which is a quarter less work
+    nms_iou: 0.45
+    optimizer: sgd
+    learning_rate: 0.01
+    momentum: 0.937
+    weight_decay: 0.0005
+    nominal_batch_size: 64      # Gradients add up over this many images
+    warmup_epochs: 3.0
+    mosaic: 1.0                 # The share of examples that join four pictures
+    close_mosaic: 10            # The last epochs, which have no mosaic
+    zoom: 0.5                   # Examples are scaled by 1 ± this
+    translate: 0.1
+    hsv: [0.015, 0.7, 0.4]      # Jitter of hue, saturation and value
+    flip: 0.5
+  yolov8s:
+    family: yolov8
+    epochs: 180
+    batch_size: 16
+    pretrained: true            # true downloads weights, false starts from random, or a file
+    validate_every: 1           # Score on the val splits every N epochs and keep the best
+    preset: null                # cpu scales down whatever is still at the thesis' value
+    scale: s                    # n, s, m, l or x
+    gam: false                  # Global attention at layer 9
+    p2: false                   # Fuse layer 2 into the neck, with a fourth head at stride 4
+    box_loss: ciou
+    backbone: null              # A timm model to take the place of layers 0 to 8
+    freeze_backbone: false      # Leave the backbone as it was pretrained
+    image_size: 640
+    rectangular: false          # Predict on a 4:3 frame, which is a quarter less work
+    nms_iou: 0.45
+    optimizer: sgd
+    learning_rate: 0.01
+    momentum: 0.937
+    weight_decay: 0.0005
+    nominal_batch_size: 64      # Gradients add up over this many images
+    warmup_epochs: 3.0
+    mosaic: 1.0                 # The share of examples that join four pictures
+    close_mosaic: 10            # The last epochs, which have no mosaic
+    zoom: 0.5                   # Examples are scaled by 1 ± this
+    translate: 0.1
+    hsv: [0.015, 0.7, 0.4]      # Jitter of hue, saturation and value
+    flip: 0.5
+  yolov8s-wiou:
+    family: yolov8
+    epochs: 180
+    batch_size: 16
+    pretrained: true            # true downloads weights, false starts from random, or a file
+    validate_every: 1           # Score on the val splits every N epochs and keep the best
+    preset: null                # cpu scales down whatever is still at the thesis' value
+    scale: s                    # n, s, m, l or x
+    gam: false                  # Global attention at layer 9
+    p2: false                   # Fuse layer 2 into the neck, with a fourth head at stride 4
+    box_loss: wiou-v3
+    backbone: null              # A timm model to take the place of layers 0 to 8
+    freeze_backbone: false      # Leave the backbone as it was pretrained
+    image_size: 640
+    rectangular: false          # Predict on a 4:3 frame, which is a quarter less work
+    nms_iou: 0.45
+    optimizer: sgd
+    learning_rate: 0.01
+    momentum: 0.937
+    weight_decay: 0.0005
+    nominal_batch_size: 64      # Gradients add up over this many images
+    warmup_epochs: 3.0
+    mosaic: 1.0                 # The share of examples that join four pictures
+    close_mosaic: 10            # The last epochs, which have no mosaic
+    zoom: 0.5                   # Examples are scaled by 1 ± this
+    translate: 0.1
+    hsv: [0.015, 0.7, 0.4]      # Jitter of hue, saturation and value
+    flip: 0.5
+  yolov8s-gam:
+    family: yolov8
+    epochs: 180
+    batch_size: 16
+    pretrained: true            # true downloads weights, false starts from random, or a file
+    validate_every: 1           # Score on the val splits every N epochs and keep the best
+    preset: null                # cpu scales down whatever is still at the thesis' value
+    scale: s                    # n, s, m, l or x
+    gam: true                   # Global attention at layer 9
+    p2: true                    # Fuse layer 2 into the neck, with a fourth head at stride 4
+    box_loss: ciou
+    backbone: null              # A timm model to take the place of layers 0 to 8
+    freeze_backbone: false      # Leave the backbone as it was pretrained
+    image_size: 640
+    rectangular: false          # Predict on a 4:3 frame, which is a quarter less work
+    nms_iou: 0.45
+    optimizer: sgd
+    learning_rate: 0.01
+    momentum: 0.937
+    weight_decay: 0.0005
+    nominal_batch_size: 64      # Gradients add up over this many images
+    warmup_epochs: 3.0
+    mosaic: 1.0                 # The share of examples that join four pictures
+    close_mosaic: 10            # The last epochs, which have no mosaic
+    zoom: 0.5                   # Examples are scaled by 1 ± this
+    translate: 0.1
+    hsv: [0.015, 0.7, 0.4]      # Jitter of hue, saturation and value
+    flip: 0.5
+  yolov8s-gam-wiou:
+    family: yolov8
+    epochs: 180
+    batch_size: 16
+    pretrained: true            # true downloads weights, false starts from random, or a file
+    validate_every: 1           # Score on the val splits every N epochs and keep the best
+    preset: null                # cpu scales down whatever is still at the thesis' value
+    scale: s                    # n, s, m, l or x
+    gam: true                   # Global attention at layer 9
+    p2: true                    # Fuse layer 2 into the neck, with a fourth head at stride 4
+    box_loss: wiou-v3
+    backbone: null              # A timm model to take the place of layers 0 to 8
+    freeze_backbone: false      # Leave the backbone as it was pretrained
+    image_size: 640
+    rectangular: false          # Predict on a 4:3 frame, which is a quarter less work
+    nms_iou: 0.45
+    optimizer: sgd
+    learning_rate: 0.01
+    momentum: 0.937
+    weight_decay: 0.0005
+    nominal_batch_size: 64      # Gradients add up over this many images
+    warmup_epochs: 3.0
+    mosaic: 1.0                 # The share of examples that join four pictures
+    close_mosaic: 10            # The last epochs, which have no mosaic
+    zoom: 0.5                   # Examples are scaled by 1 ± this
+    translate: 0.1
+    hsv: [0.015, 0.7, 0.4]      # Jitter of hue, saturation and value
+    flip: 0.5

@@ -1,0 +1,92 @@
+"""The main job: set the current folder up as a project and bring every stage up to date."""
+
+import shutil
+import uuid
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from trapline.data.cameras import pin_cameras
+from trapline.data.catalog import Catalog
+from trapline.errors import TraplineError
+from trapline.files import read_json
+from trapline.progress import say
+from trapline.project.dvc_file import write_lock
+from trapline.project.engine import Engine
+from trapline.project.intake import Intake
+from trapline.project.layout import Project
+from trapline.project.params_file import ParamsFile
+from trapline.project.scaffold import create_missing_files, refuse_unsafe_folder
+from trapline.registry.local import LocalChampion
+from trapline.registry.location import must_register_again
+from trapline.report.summary import headline
+from trapline.stages.params import Params
+
+
+def run(
+    data: str | Path | None = None,
+    arms: Sequence[str] = (),
+    settings: Mapping[str, Any] | None = None,
+    *,
+    quick: bool = False,
+    prepare: bool = False,
+) -> dict[str, Any]:
+    """Run the pipeline in the current folder, and return `out/metrics.json`.
+
+    `data` is mirrored into the project. `arms`, and `settings` with dotted keys, are written to `params.yaml`.
+    `quick` tries everything on a few images and never promotes. `prepare` stops before training and returns `{}`.
+    """
+    project = Project(Path.cwd().resolve())
+    refuse_unsafe_folder(project)
+    params_file = ParamsFile(project.params_file)
+    if arms:
+        params_file.set({"active": arms})
+    params_file.set(settings or {})
+    params = params_file.params()
+    intake = Intake.plan(project, None if data is None else Path(data), params.quick() if quick else params)
+
+    project.private.mkdir(exist_ok=True)
+    try:
+        lock = FileLock(project.private / "run.lock", timeout=0).acquire()
+    except Timeout as error:
+        raise TraplineError(f"{project.root} is in use by another trapline run. Wait for it to end.") from error
+    with lock:
+        create_missing_files(project)
+        if intake.is_real and not params.register_.project:
+            LocalChampion(project.root).remove()
+            params_file.set({"register.project": uuid.uuid4().hex})
+        params_file.save()
+        engine = Engine(project)
+        intake.apply(engine)
+        write_lock(project.root, quick)
+        try:
+            _reproduce(project, engine, params, prepare)
+        finally:
+            write_lock(project.root, quick=False)
+    if prepare:
+        say("The data is in. Commit the project's files, then `dvc push` and `git push`.")
+        return {}
+    print(*headline(project.root / "out", params.active), sep="\n")
+    return read_json(project.metrics_file)
+
+
+def _reproduce(project: Project, engine: Engine, params: Params, prepare: bool) -> None:
+    engine.reproduce("validate")
+    catalog = Catalog.load(project.path("validation"))
+    if pinned := pin_cameras(catalog, project.path("cameras_csv"), params.split, params.seed):
+        say(f"Pinned the roles of {pinned} cameras in cameras.csv")
+    if prepare:
+        return
+    verdicts = project.path("registration"), project.path("promotion")
+    if must_register_again(project.root, *verdicts):
+        for folder in verdicts:
+            shutil.rmtree(folder, ignore_errors=True)
+    try:
+        engine.reproduce("report")
+    except TraplineError as error:
+        from trapline.stages.tracking import report_failure
+
+        report_failure(params.register_.name, str(error), project=project.root)
+        raise

@@ -1,0 +1,68 @@
+"""Driving DVC."""
+
+import os
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+from dvc.exceptions import DvcException
+from dvc.repo import Repo
+from scmrepo.exceptions import SCMError
+from scmrepo.git import Git
+
+from trapline.errors import TraplineError
+from trapline.project.layout import FAILURE_VARIABLE, Project
+
+
+class Engine:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        with self._explained():
+            self.repo = Repo(str(project.root)) if (project.root / ".dvc").is_dir() else _initialise(project.root)
+
+    def pull_data(self) -> None:
+        try:
+            self.repo.pull([str(self.project.root / "data.dvc")])
+        except DvcException as error:
+            raise TraplineError(
+                f"{self.project.path('data')} is missing, and neither DVC's cache nor a remote has it. Set the remote "
+                "with `dvc remote add`, or delete data.dvc to start again from --data."
+            ) from error
+
+    def track_data(self) -> None:
+        with self._explained():
+            self.repo.add(str(self.project.path("data")))
+
+    def reproduce(self, stage: str) -> None:
+        """Bring a stage, and all before it, up to date."""
+        self.project.failure_file.unlink(missing_ok=True)
+        # The stages must be this installation's, whether or not its environment is activated.
+        path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
+        variables = {"PATH": path, FAILURE_VARIABLE: str(self.project.failure_file)}
+        with self._explained(), patch.dict(os.environ, variables):
+            self.repo.reproduce([f"{self.project.root / 'dvc.yaml'}:{stage}"])
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except DvcException as error:
+            if self.project.failure_file.exists():
+                raise TraplineError(self.project.failure_file.read_text(encoding="utf-8")) from error
+            cause = f": {error.__cause__}" if error.__cause__ else ""
+            raise TraplineError(f"DVC stopped: {error}{cause}. The same command goes on from here.") from error
+
+
+def _initialise(root: Path) -> Repo:
+    """In the git repository around the folder, or in a new one where there is none or it ignores the folder."""
+    try:
+        with Git(str(root)) as git:
+            top = Path(git.root_dir).resolve()
+            if top == root or not git.is_ignored(str(root / ".dvc")):
+                return Repo.init(str(root), subdir=top != root)
+    except SCMError:
+        pass
+    Git.init(str(root)).close()
+    return Repo.init(str(root))

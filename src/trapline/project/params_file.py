@@ -1,0 +1,122 @@
+"""Creating and editing `params.yaml`, with the user's comments and order kept."""
+
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+
+from trapline.errors import TraplineError
+from trapline.files import write_text
+from trapline.models.families import SHIPPED_ARMS
+from trapline.section import Section
+from trapline.stages.params import Params, read_yaml
+
+_COMMENT_COLUMN = 32
+
+
+class ParamsFile:
+    """The file in memory, with whatever DVC needs and it lacks filled in."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._values = (read_yaml(path) if path.exists() else None) or CommentedMap()
+        current = Params.parse(self._values, str(path))
+        self._on_disk = self.text()
+        for key, value in _spelt_out(Params()).items():
+            if key not in self._values:
+                self._values[key] = value
+                _describe(self._values, key, Params)
+        for name in current.active:
+            self._add_arm(name)
+
+    def params(self, source: str | None = None) -> Params:
+        return Params.parse(self._values, source or str(self.path))
+
+    def activate(self, arms: Sequence[str]) -> None:
+        self._values["active"] = _plain(arms)
+        for name in self.params("--arm").active:
+            self._add_arm(name)
+
+    def set(self, settings: Mapping[str, Any]) -> None:
+        """Keys are dotted. `arms.*.KEY` stands for every active arm."""
+        for key, value in settings.items():
+            parts = key.split(".")
+            if parts[0] == "active":
+                self.activate([value] if isinstance(value, str) else value)
+            elif parts[0] == "arms" and len(parts) > 2:
+                for name in self._values["active"] if parts[1] == "*" else parts[1:2]:
+                    self._add_arm(name)
+                    self._assign(["arms", name, *parts[2:]], value)
+            else:
+                self._assign(parts, value)
+        self.params("--set")
+
+    def text(self) -> str:
+        text, yaml = io.StringIO(), YAML()
+        yaml.width = 200
+        yaml.representer.add_representer(type(None), lambda r, _: r.represent_scalar("tag:yaml.org,2002:null", "null"))
+        yaml.dump(self._values, text)
+        return text.getvalue()
+
+    def save(self) -> None:
+        if self.text() != self._on_disk:
+            self._on_disk = self.text()
+            write_text(self.path, self._on_disk)
+
+    def _assign(self, parts: list[str], value: Any) -> None:
+        section = self._values
+        for depth, part in enumerate(parts[:-1]):
+            section = section.setdefault(part, CommentedMap())
+            if not isinstance(section, dict):
+                name = ".".join(parts[: depth + 1])
+                raise TraplineError(f"--set: '{name}' has no parts. Write --set {name}=VALUE.")
+        section[parts[-1]] = _plain(value)
+
+    def _add_arm(self, name: str) -> None:
+        if name in SHIPPED_ARMS:
+            self._values["arms"].setdefault(name, _spelt_out(SHIPPED_ARMS[name]))
+
+
+def parse_settings(pairs: Sequence[str]) -> dict[str, Any]:
+    """`KEY=VALUE` pairs, each value read as it would be in `params.yaml`."""
+    settings = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise TraplineError(f"--set {pair} has no value. Write --set KEY=VALUE, such as --set train.epochs=20.")
+        try:
+            settings[key.strip()] = YAML(typ="safe", pure=True).load(value)
+        except YAMLError as error:
+            raise TraplineError(f"--set {pair}: the value is not valid YAML. Put it in quotes.") from error
+    return settings
+
+
+def _spelt_out(section: Section) -> CommentedMap:
+    """Every setting, with its description as a comment."""
+    values = CommentedMap(section.model_dump(mode="json", by_alias=True))
+    for name, field in type(section).model_fields.items():
+        key, value = field.alias or name, getattr(section, name)
+        if isinstance(value, Section):
+            values[key] = _spelt_out(value)
+        elif key == "arms":
+            values[key] = CommentedMap({arm: _spelt_out(recipe) for arm, recipe in value.items()})
+        else:
+            values[key] = _plain(values[key])
+            _describe(values, key, type(section))
+    return values
+
+
+def _describe(values: CommentedMap, key: str, section: type[Section]) -> None:
+    if key in section.model_fields and (description := section.model_fields[key].description):
+        values.yaml_add_eol_comment(description, key, column=_COMMENT_COLUMN)
+
+
+def _plain(value: Any) -> Any:
+    """As YAML holds it, with a list on one line."""
+    if isinstance(value, list | tuple):
+        value = CommentedSeq(value)
+        value.fa.set_flow_style()
+    return str(value) if isinstance(value, Path) else value
