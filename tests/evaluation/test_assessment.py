@@ -10,6 +10,8 @@ from tests.evaluation.surveys import LEFT, RIGHT, catalog, survey, table
 from trapline.data.catalog import SPLITS, Catalog
 from trapline.data.reading import read_labels
 from trapline.evaluation.assessment import Assessor
+from trapline.evaluation.comparison import comparison
+from trapline.evaluation.entrants import Entrant
 from trapline.evaluation.lost import CAUSES, lost_ap
 from trapline.evaluation.operating import keep_threshold
 from trapline.evaluation.params import EvaluateParams
@@ -18,6 +20,8 @@ from trapline.evaluation.scores import Scores
 from trapline.evaluation.selection import scored_images
 from trapline.evaluation.thesis import is_cct20, thesis_scores
 from trapline.models.manifest import Inputs, Manifest, camera_hash
+from trapline.report import summary
+from trapline.report.page import render
 
 ASSESSOR = Assessor(EvaluateParams(resamples=100), seed=0, threshold=0.5)
 GRAZING = (0.25, 0.1, 0.55, 0.5)
@@ -105,8 +109,16 @@ def test_the_thesis_protocol_drops_empties_weak_boxes_and_doubles_and_counts_the
     assert figures["thesis_map50"].value == pytest.approx(np.trapezoid([1, 1, 0], [0, 0.5, 1]), abs=0.003)
 
 
-def test_only_the_whole_official_split_counts_as_cct20(real_data, tmp_path):
+def test_published_figures_appear_only_on_the_whole_official_split(real_data, tmp_path):
     with tarfile.open(real_data / "cct20-annotations" / "eccv_18_annotations.tar.gz") as archive:
         archive.extractall(tmp_path, filter="data")
-    assert is_cct20(read_labels(tmp_path, pictures=False))
+    truth = read_labels(tmp_path, pictures=False)
+    cars = truth.boxes.query("label == 'car'")
+    detections = cars.assign(box=range(len(cars)), confidence=0.9, probability=1.0)
+    result = comparison(truth, {"yolov8s": [Entrant(detections, frozenset(truth.images["file"]))]}, 0, resamples=20)
+    cell, classes = result["published"]["yolov8s"]["trans_test"], truth.in_splits("trans_test").classes
+    assert cell["published"] == 0.52
+    assert cell["measured"]["value"] == pytest.approx(1 / len(classes), abs=1e-3)
+    assert "0.541" in "".join(summary.comparison_lines(result))
+    assert "0.541" in render("compare.html", comparison=result, summary=summary, standalone=True)
     assert not is_cct20(read_labels(real_data / "cct20-mini", pictures=False))

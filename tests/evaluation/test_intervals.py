@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.evaluation.surveys import catalog, survey, table
+from tests.evaluation.surveys import LEFT, catalog, survey, table
 from trapline.evaluation.intervals import gap, paired_difference
 from trapline.evaluation.resampling import Resampling
 from trapline.evaluation.scores import Scores, average_precision
@@ -61,3 +61,10 @@ def test_a_gap_between_two_splits_keeps_the_noise_of_both():
     between, own = gap(scores, scores), scores.estimate("map50")
     assert between.value == 0
     assert between.high - between.low > own.high - own.low
+
+
+def test_a_perfect_score_on_twelve_boxes_is_not_certainty():
+    files = [str(n) for n in range(12)]
+    truth, found = catalog([(f, "fox", LEFT) for f in files]), table([(f, LEFT, 0.9, {"fox": 1}) for f in files])
+    perfect = Scores(truth, found, Resampling.of(truth.images, 0)).estimate("map50")
+    assert (perfect.value, perfect.low) == (1, pytest.approx(0.7575, abs=1e-4))

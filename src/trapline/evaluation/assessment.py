@@ -135,7 +135,7 @@ class Assessor:
 
 def _by_class(scores: Scores) -> dict[str, Any]:
     rows = zip(scores.matches.classes, scores.ap50, scores.matches.boxes_by_class, strict=True)
-    return {label: asdict(scores.resampling.estimate(draws, boxes)) for label, draws, boxes in rows}
+    return {label: asdict(scores.resampling.score(draws, boxes)) for label, draws, boxes in rows}
 
 
 def _counts(truth: Catalog) -> dict[str, int]:

@@ -49,10 +49,10 @@ def _split(truth: Catalog, models: dict[str, list[Entrant]], seed: int, resample
         species = models[name][0].species
         metrics = (*SPECIES_METRICS, "agnostic_ap50") if species else ("agnostic_ap50",)
         draws = {metric: _over_seeds([each.draws(metric) for each in seeds], rng) for metric in metrics}
-        row: dict[str, Any] = {m: asdict(resampling.estimate(each, first.boxes(m))) for m, each in draws.items()}
+        row: dict[str, Any] = {m: asdict(resampling.score(each, first.boxes(m))) for m, each in draws.items()}
         by_class = zip(first.matches.classes, first.matches.boxes_by_class, strict=True) if species else ()
         row["classes"] = {
-            label: asdict(resampling.estimate(_over_seeds([each.ap50[index] for each in seeds], rng), boxes))
+            label: asdict(resampling.score(_over_seeds([each.ap50[index] for each in seeds], rng), boxes))
             for index, (label, boxes) in enumerate(by_class)
         }
         if baseline is None:

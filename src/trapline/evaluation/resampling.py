@@ -72,12 +72,19 @@ class Resampling:
     def share(self, image: np.ndarray, yes: np.ndarray) -> Estimate:
         """The share of items that `yes` marks."""
         noes, yeses = self.totals(image, yes.astype(int), 2)
-        drawn = self.estimate(divide(yeses, yeses + noes), len(yes))
+        return self._widened(self.estimate(divide(yeses, yeses + noes), len(yes)))
+
+    def score(self, draws: np.ndarray, boxes: int) -> Estimate:
+        """An average precision. One that is 0 or 1 in every draw gets the interval of that many boxes."""
+        drawn = self.estimate(draws, boxes)
+        return self._widened(drawn) if drawn.low == drawn.high else drawn
+
+    def _widened(self, drawn: Estimate) -> Estimate:
         if drawn.value is None or drawn.low is None or drawn.high is None:
             return drawn
         # No draw from "0 of 12" differs from it, so the interval is never narrower than Wilson's.
-        low, high = _wilson(drawn.value, len(yes))
-        return Estimate(drawn.value, min(drawn.low, low), max(drawn.high, high), len(yes), self.over)
+        low, high = _wilson(min(max(drawn.value, 0), 1), drawn.count)
+        return Estimate(drawn.value, min(drawn.low, low), max(drawn.high, high), drawn.count, self.over)
 
     def estimate(self, draws: np.ndarray, count: int, bounds: tuple[float, float] = (0.0, 1.0)) -> Estimate:
         """The expanded percentile interval (Hesterberg 2015), which widens as the groups get few."""

@@ -81,7 +81,7 @@ class Scores:
         return len(self.truth.boxes)
 
     def estimate(self, metric: str) -> Estimate:
-        return self.resampling.estimate(self.draws(metric), self.boxes(metric))
+        return self.resampling.score(self.draws(metric), self.boxes(metric))
 
 
 def class_ap(matches: Matches, resampling: Resampling, level: int = 0) -> np.ndarray:

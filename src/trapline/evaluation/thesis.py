@@ -49,7 +49,7 @@ def thesis_scores(truth: Catalog, detections: pd.DataFrame, seed: int, resamples
         tail = _tail(right / np.maximum(box_counts, 1), right / np.maximum(shown, 1))
         ap.append(np.minimum(class_ap(matches, resampling, level) + tail, 1))
     draws = {"thesis_map50": mean_ap(ap[0]), "thesis_map50_95": mean_ap(np.concatenate(ap))}
-    return {name: resampling.estimate(each, len(truth.boxes)) for name, each in draws.items()}
+    return {name: resampling.score(each, len(truth.boxes)) for name, each in draws.items()}
 
 
 def _tail(recall: np.ndarray, precision: np.ndarray) -> np.ndarray:

@@ -49,10 +49,11 @@ class Examples:
         return [entry | {"uri": jpeg_uri((folder / entry["path"]).read_bytes())} for entry in allowed[:most]]
 
     def heat_side_by_side(self, audits: dict[str, tuple[Path, dict[str, Any]]]) -> list[dict[str, Shot | None]]:
-        """A row for each image, with each arm's picture of it; new cameras first."""
+        """A row for each image, with each arm's picture of it; new cameras, then a few known ones."""
         entries = [entry for _, audit in audits.values() for entry in audit["pictures"]]
-        entries.sort(key=lambda entry: not entry["split"].startswith("trans"))
-        files = [file for file in dict.fromkeys(entry["file"] for entry in entries) if file not in self.hidden]
+        is_new = {e["file"]: e["split"].startswith("trans") for e in entries if e["file"] not in self.hidden}
+        new, known = ([file for file in is_new if is_new[file] == side] for side in (True, False))
+        files = new[: MOST_HEAT - min(len(known), MOST_HEAT // 3)] + known
         return [
             {
                 arm: next(iter(self.from_audit(folder, [e for e in audit["pictures"] if e["file"] == file], 1)), None)

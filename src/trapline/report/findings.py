@@ -2,10 +2,13 @@
 
 from typing import Any
 
+from trapline.data.labels import category
 from trapline.report.wording import CAUSE_NAMES, SPLIT_NAMES, Figure, counted, measured, with_interval
 
+_PLURALS = {"animal": "animals", "person": "people", "vehicle": "vehicles"}
 ENOUGH = 10
 """Boxes behind a species or camera before it is named as a weakness."""
+STANDS_OUT = 0.05
 
 
 def lead_split(details: dict[str, Any]) -> str:
@@ -23,14 +26,16 @@ def how_good(details: dict[str, Any]) -> list[str]:
     split = lead_split(details)
     counts, figures = details["splits"][split]["counts"], details["splits"][split]["figures"]
     cameras, sentences = counted(counts["cameras"], "camera"), []
+    kinds = {category(label) for label in details["splits"][split]["classes"]}
+    subjects = " and ".join(plural for kind, plural in _PLURALS.items() if kind in kinds)
     where = f"On {cameras} that it never saw in training"
     if not split.startswith("trans"):
         sentences.append("No new camera could be scored, so there is no trans score: expect worse on a new camera.")
         where = "On its own training images" if split == "train" else f"On other images from {cameras} that it knows"
     if measured(figures["agnostic_recall"]):
         sentences.append(
-            f"{where}, it finds {figures['agnostic_recall']['value']:.0%} of the {counted(counts['boxes'], 'animal')}, "
-            f"and both finds and names {figures['recall']['value']:.0%}."
+            f"{where}, it finds {figures['agnostic_recall']['value']:.0%} of the {counts['boxes']:,} "
+            f"labelled {subjects}, and both finds and names {figures['recall']['value']:.0%}."
         )
     if measured(figures["precision"]):
         sentences.append(f"Of the boxes it draws, {figures['precision']['value']:.0%} are right in place and species.")
@@ -50,7 +55,7 @@ def where_it_fails(details: dict[str, Any]) -> list[str]:
     mix_ups = [cell for cell in part["confusion"] if None not in cell.values() and cell["truth"] != cell["predicted"]]
     if mix_ups and details["species"]:
         true, named, count = (mix_ups[0][key] for key in ("truth", "predicted", "count"))
-        sentences.append(f"Its commonest mix-up is to call {true} {named} ({counted(count, 'time')}).")
+        sentences.append(f"Its commonest mix-up is to take {true} for {named} ({counted(count, 'time')}).")
     if weakest := _weakest({name: row["agnostic_ap50"] for name, row in part["cameras"].items()}):
         sentences.append(f"It finds animals least well on camera {weakest}.")
     day, night = (part["light"][light]["agnostic_ap50"] for light in ("day", "night"))
@@ -87,4 +92,6 @@ def _weakest(figures: dict[str, Figure]) -> str | None:
     if len(common) < 2:
         return None
     name = min(common, key=lambda name: common[name]["value"])
+    if max(figure["value"] for figure in common.values()) - common[name]["value"] < STANDS_OUT:
+        return None
     return f"{name}: AP50 {with_interval(common[name])} on {counted(common[name]['count'], 'box')}"
