@@ -38,6 +38,7 @@ def test_promotions_refusals_and_a_rollback_are_recorded_told_and_respected(lab,
     folder = lab.project.path("model", "dinov2")
     Manifest.load(folder).model_copy(update={"weights_hash": "other"}).save(folder)
     lab.run("register", "promote")
+    assert Manifest.load(resolve_model("models:/trapline/4", lab.root)[0]).weights_hash == "other"
     assert [(change.action, change.previous, change.version) for change in lab.ledger().changes] == [
         ("gate", None, "1"),
         ("gate", "1", "3"),

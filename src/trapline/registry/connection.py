@@ -123,10 +123,13 @@ def _explain(error: Exception, location: Location) -> str:
         return f"{location} can't be used: {cause[:300]}. If it is damaged, move it away and repeat `trapline run`."
     if "Invalid Host header" in cause:
         return f"MLflow at {location} doesn't answer to that host name. Add it to the server's --allowed-hosts."
-    if getattr(error, "error_code", "") in ("UNAUTHENTICATED", "PERMISSION_DENIED"):
+    code = getattr(error, "error_code", "")
+    if code == "UNAUTHENTICATED":
+        return f"MLflow at {location} refused this login. Set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD."
+    if code == "PERMISSION_DENIED":
         return (
-            f"MLflow at {location} refused this login. Set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD to "
-            "an account that may edit the model and its experiments."
+            f"MLflow at {location} has no such model, or this account may not use it. Check the name, and ask for "
+            "permission to the model and its experiments."
         )
     if "Max retries exceeded" in cause or "timed out" in cause:
         return f"MLflow at {location} can't be reached. Check MLFLOW_TRACKING_URI and the server, then try again."

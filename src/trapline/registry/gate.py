@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from trapline.data.meaning import _plain
+from trapline.data.meaning import label_key
 from trapline.evaluation.scores import MIN_BOXES, AveragePrecision
 from trapline.registry.params import PromoteParams
 
@@ -74,10 +74,10 @@ def check_classes(challenger: AveragePrecision, champion: AveragePrecision, para
 
 def present_names(classes: list[str], then: Mapping[str, str], now: Mapping[str, str]) -> dict[str, str]:
     """What each class of a model trained under the renaming `then` is called under the renaming `now`."""
-    names, now = {}, {_plain(old): new for old, new in now.items()}
+    names, now = {}, {label_key(old): new for old, new in now.items()}
     for name in classes:
-        sources = [_plain(old) for old, new in then.items() if new == name and _plain(old) in now]
+        sources = [label_key(old) for old, new in then.items() if new == name and label_key(old) in now]
         # A class made by a rule that still stands follows that rule, so that no rule is applied twice.
-        targets = {now[source] for source in sources} or {now.get(_plain(name), name)}
+        targets = {now[source] for source in sources} or {now.get(label_key(name), name)}
         names[name] = name if name in targets else min(targets)
     return names

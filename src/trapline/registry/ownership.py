@@ -1,5 +1,7 @@
 """A registered model belongs to one project."""
 
+from typing import Any
+
 from trapline.errors import TraplineError
 from trapline.registry.connection import ignoring
 from trapline.registry.ledger import LEDGER_TAG, new_ledger
@@ -20,16 +22,17 @@ def claim(model: RegisteredModel, project_id: str, is_sample: bool) -> None:
             f"params.yaml: 'register.project' is empty, so MLflow at {location} can't tell this project from others. "
             "Set it to a word of your own, such as the survey's name."
         )
-    entity = model.entity()
+    entity = None
+    # A server with logins answers "forbidden" both for a model that is missing and for another account's.
+    with ignoring("PERMISSION_DENIED"):
+        entity = model.entity()
     if entity is not None and entity.tags.get(_OWNER) == _SAMPLE != owner:
         with ignoring("RESOURCE_DOES_NOT_EXIST"):
             client.delete_registered_model(model.name)
         LocalChampion(location.project).remove()
         entity = None
-    if entity is None:
-        with ignoring("RESOURCE_ALREADY_EXISTS"):
-            client.create_registered_model(model.name, {_OWNER: owner, LEDGER_TAG: new_ledger(model)})
-        entity = model.required()
+    if entity is None and (entity := _create(model, owner)) is None:
+        raise _taken(model)
     if entity.tags.get(_OWNER) == owner:
         return
     if location.server or owner == _SAMPLE:
@@ -43,8 +46,17 @@ def check_owner(model: RegisteredModel, project_id: str) -> None:
         raise _taken(model)
 
 
+def _create(model: RegisteredModel, owner: str) -> Any | None:
+    """The model, whoever created it first. None if it is hidden from this account."""
+    with ignoring("PERMISSION_DENIED"):
+        with ignoring("RESOURCE_ALREADY_EXISTS"):
+            model.connection.client.create_registered_model(model.name, {_OWNER: owner, LEDGER_TAG: new_ledger(model)})
+        return model.required()
+    return None
+
+
 def _taken(model: RegisteredModel) -> TraplineError:
     return TraplineError(
-        f"The model '{model.name}' in {model.connection.location} belongs to another project. Pick another name: "
-        "`trapline run --set register.name=NAME`."
+        f"The model '{model.name}' in {model.connection.location} belongs to another project or account. "
+        "Pick another name: `trapline run --set register.name=NAME`."
     )

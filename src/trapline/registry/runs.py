@@ -2,7 +2,6 @@
 
 import math
 import re
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
+from mlflow.utils.time import get_current_time_millis
 
 from trapline.registry.connection import Connection
 from trapline.registry.plan import RunPlan
@@ -36,13 +36,16 @@ class Run:
         }
         logged = {key for key, _ in values} & self.client.get_run(self.id).data.metrics.keys()
         known = {(key, point.step) for key in logged for point in self.client.get_metric_history(self.id, key)}
-        now = int(time.time() * 1000)
+        now = get_current_time_millis()
         points = [Metric(key, value, now, step) for (key, step), value in values.items() if (key, step) not in known]
         self.client.log_batch(self.id, metrics=points)
 
     def log_figures(self, figures: Mapping[str, Any]) -> None:
-        """The numbers among some results."""
-        self.log_steps({0: {key: float(value) for key, value in figures.items() if type(value) in (int, float)}})
+        """The numbers among some results, where the run's latest differ."""
+        numbers = {_name(key): float(value) for key, value in figures.items() if type(value) in (int, float)}
+        latest, now = self.client.get_run(self.id).data.metrics, get_current_time_millis()
+        points = [Metric(key, value, now, 0) for key, value in numbers.items() if latest.get(key) != value]
+        self.client.log_batch(self.id, metrics=points)
 
     def log_file(self, path: Path, folder: str | None = None) -> None:
         self.client.log_artifact(self.id, str(path), folder)

@@ -19,7 +19,6 @@ from trapline.registry.runs import Run
 
 CHAMPION = "champion"
 _PREFIX = "trapline."
-_ARTIFACT = "bundle"
 _FLAVOR_FILE = "MLmodel"
 
 
@@ -28,13 +27,15 @@ class Version:
     model: str
     number: str
     run_id: str
+    artifact: str
+    """The folder of its bundle among the artifacts of that run."""
     tags: dict[str, str]
     """trapline's own, without their prefix."""
 
     @classmethod
     def of(cls, entity: Any) -> "Version":
         tags = {key.removeprefix(_PREFIX): value for key, value in entity.tags.items() if key.startswith(_PREFIX)}
-        return cls(entity.name, str(entity.version), entity.run_id, tags)
+        return cls(entity.name, str(entity.version), entity.run_id, entity.source.rpartition("/")[2], tags)
 
     def __str__(self) -> str:
         return f"{self.model} version {self.number}"
@@ -89,11 +90,13 @@ class RegisteredModel:
         client = self.connection.client
         for version in reversed(self.versions(identity=tags["identity"])):
             with ignoring("RESOURCE_DOES_NOT_EXIST"):
-                self._upload(Run(client, version.run_id), parts)
+                self._upload(Run(client, version.run_id), version.artifact, parts)
                 self.tag(version, {key: value for key, value in tags.items() if key not in version.tags})
                 return version
-        self._upload(run, parts)
-        source = f"{client.get_run(run.id).info.artifact_uri}/{_ARTIFACT}"
+        # One run can give two models, as training on a GPU does not repeat exactly.
+        artifact = f"bundle-{tags['identity'][:8]}"
+        self._upload(run, artifact, parts)
+        source = f"{client.get_run(run.id).info.artifact_uri}/{artifact}"
         prefixed = {f"{_PREFIX}{key}": value for key, value in tags.items()}
         return Version.of(client.create_model_version(self.name, source, run.id, prefixed))
 
@@ -107,7 +110,7 @@ class RegisteredModel:
         self.connection.client.update_model_version(self.name, version.number, f"{verdict.capitalize()}. {text}")
 
     def require_files(self, version: Version) -> None:
-        if not self._has(version.run_id, f"{_ARTIFACT}/{TRAINED}", MANIFEST):
+        if not self._has(version.run_id, f"{version.artifact}/{TRAINED}", MANIFEST):
             raise TraplineError(
                 f"The files of {version} are gone from {self.connection.location}. Restore its artifacts, or choose "
                 "another version with `trapline promote VERSION`."
@@ -117,22 +120,22 @@ class RegisteredModel:
         """Put the version's bundle, or one part of it, in the empty folder `out`."""
         self.require_files(version)
         with tempfile.TemporaryDirectory(dir=out) as scratch:
-            path = "/".join(filter(None, (_ARTIFACT, only)))
+            path = "/".join(filter(None, (version.artifact, only)))
             uri = self.connection.client.tracking_uri
             download_artifacts(run_id=version.run_id, artifact_path=path, dst_path=scratch, tracking_uri=uri)
-            for part in (Path(scratch) / _ARTIFACT).iterdir():
+            for part in (Path(scratch) / version.artifact).iterdir():
                 shutil.move(part, out / part.name)
 
-    def _upload(self, run: Run, parts: Mapping[str, Path]) -> None:
+    def _upload(self, run: Run, artifact: str, parts: Mapping[str, Path]) -> None:
         """`MLmodel` goes last, so that an upload that was cut short is not taken for a whole one."""
-        if self._has(run.id, _ARTIFACT, _FLAVOR_FILE):
+        if self._has(run.id, artifact, _FLAVOR_FILE):
             return
         for name, folder in parts.items():
-            run.log_folder(folder, f"{_ARTIFACT}/{name}")
+            run.log_folder(folder, f"{artifact}/{name}")
         with tempfile.TemporaryDirectory() as scratch:
             write_flavor(Path(scratch))
             for path in sorted(Path(scratch).iterdir(), key=lambda path: path.name == _FLAVOR_FILE):
-                run.log_file(path, _ARTIFACT)
+                run.log_file(path, artifact)
 
     def _has(self, run_id: str, folder: str, file: str) -> bool:
         return f"{folder}/{file}" in (each.path for each in self.connection.client.list_artifacts(run_id, folder))

@@ -17,11 +17,14 @@ from trapline.files import digest
 from trapline.progress import say
 from trapline.registry.location import Location
 from trapline.registry.plan import ArmPlan, RunPlan
+from trapline.registry.redaction import redact
 from trapline.stages.graph import STAGES, code_hash
 from trapline.stages.params import Params
 
 _TRAINING = ("ingest", "validate", "split", "augment", "train")
 _MEASURING = ("evaluate", "audit", "export")
+_INTERVAL_S = 5
+"""Epochs that come faster than this are sent together."""
 _PAUSE_S = 30
 """How long training goes on before it tries an unreachable MLflow again."""
 
@@ -54,10 +57,12 @@ class LiveRun:
     project: Path
     unsent: dict[int, dict[str, float]] = field(default_factory=dict)
     next_try: float = 0.0
+    warned: bool = False
 
     def __call__(self, step: int, metrics: dict[str, float]) -> None:
         self.unsent[step] = metrics
         if time.monotonic() >= self.next_try:
+            self.next_try = time.monotonic() + _INTERVAL_S
             self.send()
 
     def send(self, status: str | None = None) -> None:
@@ -71,13 +76,13 @@ class LiveRun:
                 run.log_steps(self.unsent)
                 if status:
                     run.set_status(status)
-                if status == "RUNNING":
+                if status in ("RUNNING", "KILLED"):
                     parent.set_status(status)
             self.unsent.clear()
-        except (TraplineError, OSError) as error:
-            if not self.next_try:
-                say(f"{error} Training goes on, and its record is filled in later.")
-            self.next_try = time.monotonic() + _PAUSE_S
+        except Exception as error:  # No fault in the record is worth the training.
+            if not self.warned:
+                say(f"{redact(str(error))} Training goes on, and its record is filled in later.")
+            self.warned, self.next_try = True, time.monotonic() + _PAUSE_S
 
 
 @contextmanager
