@@ -243,3 +243,28 @@ def test_boxes_are_in_the_pixels_of_the_stated_size(tmp_path):
     write_coco(tmp_path, rows("a", 1, 1))
     write_image(tmp_path / "a/IMG_0000.JPG", size=(WIDTH // 2, HEIGHT // 2))
     np.testing.assert_allclose(read(tmp_path).boxes[XYXY], [BOX_XYXY])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeffSpring survey;;\r\n\r\nFILE;Camera;Species\r\n cam1\\img_0000.jpg ;007;fox\r\n;;\r\n",
+        '"","file","location","species","kind"\n"1","cam1/IMG_0000.JPG","007","fox","image"\n',
+        "file\tstation\tspecies\ncam1/IMG_0000.JPG\t007\tfox\nfile\tstation\tspecies\n",
+    ],
+)
+def test_a_table_as_people_save_it_reads_like_a_clean_one(photos, text):
+    (photos / "tags.csv").write_bytes(text.encode())
+    catalog = read(photos)
+    assert catalog.tags.merge(catalog.images)[["file", "location", "label"]].to_numpy().tolist() == [
+        ["cam1/IMG_0000.JPG", "007", "fox"]
+    ]
+
+
+@pytest.mark.parametrize(("old", "new"), [(",animal,", ",animal.,"), (",0,", ",0.0,")])
+def test_a_camtrap_dp_observation_that_fits_nothing_is_refused(photos, old, new):
+    camtrap_dp(photos)
+    path = photos / "observations.csv"
+    path.write_bytes(path.read_bytes().replace(old.encode(), new.encode()))
+    with pytest.raises(TraplineError, match=r"observations\.csv, row 2"):
+        read(photos)

@@ -70,14 +70,16 @@ def test_renamed_cameras_keep_their_roles_and_ids(run, new_names):
 def test_a_users_rows_are_obeyed_and_left_as_they_are(run, tmp_path):
     theirs = ["Camera;Role;Why", "A;Trans test;by the road", "b;train;"]
     (tmp_path / "cameras.csv").write_bytes("\r\n".join(theirs).encode("utf-8-sig"))
-    found = roles(run(rows(["a", "b", "c", "d", "=1+1"])))
+    found = roles(run(rows(["a", "b", "c", "NA", "=1+1"])))
     assert (found["a"], found["b"]) == ("trans_test", "cis")
     text = (tmp_path / "cameras.csv").read_bytes().decode()
     assert text.split("\r\n")[1:3] == theirs[1:]
     assert "\n'=1+1;" in text
-    renamed = [row | {"location": "z"} if row["location"] == "a" else row for row in rows(["a", "b", "c", "d", "=1+1"])]
+    renamed = [
+        row | {"location": "z"} if row["location"] == "a" else row for row in rows(["a", "b", "c", "NA", "=1+1"])
+    ]
     assert roles(run(renamed, pin=False))["z"] == "trans_test"
-    run(rows(["a", "b", "c", "d", "=1+1"]))
+    run(rows(["a", "b", "c", "NA", "=1+1"]))
     assert (tmp_path / "cameras.csv").read_bytes().decode() == text
 
 
@@ -113,7 +115,7 @@ def test_a_published_split_is_kept_beside_a_survey_that_has_none(tmp_path):
 
 
 def test_odd_days_are_the_cis_test_under_the_odd_even_rule(run):
-    cis = run(rows("abcd", 20), method="odd_even").query("not split.str.startswith('trans')")
+    cis = run(rows("abcd", 20, labels=["deer"]), method="odd_even").query("not split.str.startswith('trans')")
     assert cis["split"].eq("cis_test").equals(cis["taken"].dt.day % 2 == 1)
 
 

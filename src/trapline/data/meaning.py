@@ -20,12 +20,12 @@ _UNKNOWN = re.compile(r"(unknown|unidentified|unidentifiable|unsure|undefined|un
 _COARSE = re.compile(r"animals?|animalia|mammals?|mammalia|other|other animal")
 
 
-def _plain(label: str) -> str:
+def label_key(label: str) -> str:
     return re.sub(r"[\s_-]+", " ", fold(label)).strip()
 
 
 def says_empty(label: str) -> bool:
-    return bool(_EMPTY.fullmatch(_plain(label)))
+    return bool(_EMPTY.fullmatch(label_key(label)))
 
 
 def one_spelling(names: pd.Series) -> pd.Series:
@@ -62,20 +62,20 @@ def interpret(files: pd.Series, marks: pd.DataFrame, params: IngestParams) -> tu
 
 def _meanings(labels: list[str], params: IngestParams) -> dict[str, str | None]:
     """Each label's class, or `EMPTY`, or `UNKNOWN`, or None if it only says that nobody has looked."""
-    renames = {_plain(old): new for old, new in params.rename.items()}
-    if unused := [old for old in params.rename if _plain(old) not in set(map(_plain, labels))]:
+    renames = {label_key(old): new for old, new in params.rename.items()}
+    if unused := [old for old in params.rename if label_key(old) not in set(map(label_key, labels))]:
         say(f"ingest.rename: no image is labelled {', '.join(map(repr, unused))}.")
-    names = {label: renames.get(_plain(label), label) for label in labels}
-    coarse = set(map(_plain, params.coarse))
+    names = {label: renames.get(label_key(label), label) for label in labels}
+    coarse = set(map(label_key, params.coarse))
     kinds = (_EMPTY, _UNREVIEWED, _UNKNOWN, _COARSE)
     species = {
-        _plain(name)
+        label_key(name)
         for name in names.values()
-        if category(name) == "animal" and not any(kind.fullmatch(_plain(name)) for kind in kinds)
+        if category(name) == "animal" and not any(kind.fullmatch(label_key(name)) for kind in kinds)
     }
 
     def meaning(name: str) -> str | None:
-        plain = _plain(name)
+        plain = label_key(name)
         if not plain or _UNREVIEWED.fullmatch(plain):
             return None
         if _EMPTY.fullmatch(plain):

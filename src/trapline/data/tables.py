@@ -17,6 +17,7 @@ from trapline.errors import TraplineError
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _HEADER_WITHIN = 30
 _BLANKS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "-")
+_ESCAPED = rf"^'([=+\-@].*|{'|'.join(filter(None, _BLANKS))})$"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -25,8 +26,8 @@ def column_key(name: str) -> str:
 
 
 def as_text(cell: str) -> str:
-    """A cell that a spreadsheet won't run as a formula. `Table.column` reads it back."""
-    return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell
+    """A cell that won't be run as a formula, or taken for a missing value. `Table.column` reads it back."""
+    return f"'{cell}" if cell.startswith(_FORMULA_STARTS) or (cell and cell in _BLANKS) else cell
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,8 @@ class Table:
         key = next((key for key in map(column_key, names) if key in self.cells), None)
         if key is None:
             return pd.Series(None, index=self.cells.index, dtype="str")
-        text = self.cells[key].str.strip().str.replace(r"^'([=+\-@])", r"\1", regex=True)
-        return text.mask(text.isin(_BLANKS))
+        text = self.cells[key].str.strip().str.strip("\0")
+        return text.mask(text.isin(_BLANKS)).str.replace(_ESCAPED, r"\1", regex=True)
 
     def flags(self, *names: str) -> pd.Series:
         return self.column(*names).str.lower().isin(["true", "1", "1.0", "yes", "y", "x"])
@@ -74,7 +75,9 @@ def read_table(path: Path, wanted: Collection[str]) -> Table | None:
             top = list(islice(rows, _HEADER_WITHIN))
             for number, row in enumerate(top):
                 width = sum(map(bool, row))
-                if keys.intersection(map(column_key, row)) and (best is None or width > best[0]):
+                # A title is narrower than the header; a row of data is at most one wider, where rows have names.
+                lead = int(best is not None and best[3] is rows and best[0] > 1)
+                if keys.intersection(map(column_key, row)) and (best is None or width > best[0] + lead):
                     best = width, number, top, rows, separator
         if best is None:
             return None

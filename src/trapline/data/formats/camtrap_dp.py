@@ -63,6 +63,8 @@ def _read_package(listing: Listing, file: str, package: Any, params: IngestParam
     images["location"] = images["location"].fillna(images["deployment"])
 
     seen = _observations(observations, package)
+    strangers = ~seen["media"].isin(media.column("mediaID"))
+    observations.refuse(seen["media"], strangers, f"is not a mediaID of {media.path.name}. Export both again")
     by_media, by_event = seen[seen["media"].notna()], seen[seen["media"].isna()]
     events = by_media.dropna(subset="sequence").drop_duplicates("media").set_index("media")["sequence"]
     images["sequence"] = images["media"].map(events).astype("str").fillna(_event_by_time(images, by_event))
@@ -84,6 +86,8 @@ def _observations(table: Table, package: Any) -> pd.DataFrame:
     ranks = {taxon.get("scientificName"): taxon.get("taxonRank") for taxon in _entries(package, "taxonomic")}
     coarse = [name for name, rank in ranks.items() if rank not in (None, "species", "subspecies")]
     kind, species = table.column("observationType").str.lower(), table.column("scientificName")
+    kinds = ["animal", "unclassified", *_TYPES]
+    table.refuse(kind, ~kind.isin(kinds), f"is not an observationType. Choose from: {', '.join(kinds)}")
     labels = species.mask(species.isin(coarse)).fillna(UNKNOWN).where(kind.eq("animal"), kind.map(_TYPES))
     xywh = np.column_stack([table.numbers(f"bbox{part}") for part in ("X", "Y", "Width", "Height")])
     deployment = table.column("deploymentID")

@@ -50,8 +50,10 @@ def describe_images(listing: Listing, file: str, table: Table, params: IngestPar
     table.refuse(cameras, cameras.str.contains("://", na=False), "is a URL, not a camera. Rename that column")
 
     when = table.column(*_TIME)
-    if not table.has(*_TIME):
-        when = table.column("date").str.removesuffix(" 00:00:00") + " " + table.column("time")
+    if not table.has(*_TIME) and table.has("time"):
+        day = table.column("date").str.removesuffix(" 00:00:00")
+        day = parse_times(day, table.path, params.date_order).dt.strftime("%Y-%m-%d").astype("str").fillna(day)
+        when = day + " " + table.column("time")
     taken = parse_times(when, table.path, params.date_order)
     table.refuse(when, taken.isna(), "is not a date and time. Write it like 2024-02-01 13:05:00")
 
