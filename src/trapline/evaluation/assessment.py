@@ -10,11 +10,13 @@ from trapline.data.catalog import SPLITS, VAL_SPLITS, Catalog
 from trapline.evaluation import operating
 from trapline.evaluation.intervals import gap
 from trapline.evaluation.lost import CAUSES, lost_ap
+from trapline.evaluation.matching import in_images
 from trapline.evaluation.params import EvaluateParams
 from trapline.evaluation.resampling import Estimate, Resampling
 from trapline.evaluation.scores import AGNOSTIC_METRICS, SPECIES_METRICS, Scores, precision_at_recalls
 from trapline.evaluation.thesis import thesis_scores
 from trapline.files import read_json, write_json
+from trapline.progress import progress
 
 _NEEDS_SPECIES = (
     *SPECIES_METRICS,
@@ -54,7 +56,7 @@ class Assessor:
     def assess(self, truth: Catalog, detections: pd.DataFrame, splits: tuple[str, ...] = SPLITS) -> Assessment:
         keep = operating.keep_threshold(truth.in_splits(*VAL_SPLITS), detections, self.params.keep_animals)
         scores, parts = {}, {}
-        for split in splits:
+        for split in progress(splits, "Working out the intervals", unit="split"):
             part = truth.in_splits(split)
             scores[split] = self._scores(part, detections)
             parts[split] = self._split(part, detections, scores[split], keep)
@@ -80,10 +82,10 @@ class Assessor:
 
     def _scores(self, truth: Catalog, detections: pd.DataFrame) -> Scores:
         truth = truth.fully_labelled()
-        return Scores(truth, detections[detections["file"].isin(truth.images["file"])], self._resampling(truth))
+        return Scores(truth, in_images(detections, truth), self._resampling(truth))
 
     def _split(self, truth: Catalog, detections: pd.DataFrame, scores: Scores, keep: float | None) -> dict[str, Any]:
-        detections = detections[detections["file"].isin(truth.images["file"])]
+        detections = in_images(detections, truth)
         labelled, resampling = scores.truth, scores.resampling
         shown = operating.shown_boxes(labelled, scores.detections, self.threshold)
         unmeasured = Estimate(None, None, None, 0, resampling.over)
@@ -128,7 +130,7 @@ class Assessor:
     def _slice(self, truth: Catalog, detections: pd.DataFrame) -> dict[str, Any]:
         scores = self._scores(truth, detections)
         figures = {metric: scores.estimate(metric) for metric in ("map50", "agnostic_ap50")[not self.species :]}
-        images = self._image_figures(truth, detections[detections["file"].isin(truth.images["file"])], None)
+        images = self._image_figures(truth, in_images(detections, truth), None)
         figures |= {name: images[name] for name in ("animals_missed", "empties_flagged")}
         return {"images": len(truth.images)} | {name: asdict(figure) for name, figure in figures.items()}
 

@@ -11,6 +11,7 @@ from trapline.evaluation.intervals import DIFFERENCE
 from trapline.evaluation.resampling import RESAMPLES, Resampling
 from trapline.evaluation.scores import SPECIES_METRICS, Scores
 from trapline.evaluation.thesis import PUBLISHED_MAP50, is_cct20, thesis_scores
+from trapline.progress import progress
 
 HELD_OUT = ("trans_test", "trans_val", "cis_test", "cis_val", WHOLE)
 
@@ -31,7 +32,10 @@ def comparison(
         "models": {
             name: {"seeds": len(seeds), "history": seeds[0].history, **seeds[0].facts} for name, seeds in models.items()
         },
-        "splits": {split: _split(shared.in_splits(split), models, seed, resamples) for split in splits},
+        "splits": {
+            split: _split(shared.in_splits(split), models, seed, resamples)
+            for split in progress(splits, "Comparing", unit="split")
+        },
         "published": _beside_published(shared, models, seed, resamples) if official else None,
         "notes": notes,
     }

@@ -90,6 +90,11 @@ def positions(values: pd.Series, among: Sequence[str] | pd.Series) -> np.ndarray
     return pd.Index(among).get_indexer(distinct)[codes]
 
 
+def in_images(table: pd.DataFrame, truth: Catalog) -> pd.DataFrame:
+    """The rows of the images of `truth`. pandas' `isin` would loop over every file name in Python."""
+    return table[positions(table["file"], truth.images["file"]) >= 0]
+
+
 def overlapping_pairs(
     a_cell: np.ndarray, a_xyxy: np.ndarray, b_cell: np.ndarray, b_xyxy: np.ndarray, min_iou: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -90,8 +90,10 @@ def class_ap(matches: Matches, resampling: Resampling, level: int = 0) -> np.nda
     ap = np.zeros_like(boxes)
     for label, count in enumerate(boxes):
         recall, precision = _curve(matches, resampling, label, level, count)
-        reached = np.searchsorted(RECALLS, recall, "right")
-        ap[label] = (precision * np.diff(reached, axis=0, prepend=0)).sum(axis=0) / len(RECALLS)
+        # How many of RECALLS each recall reaches: as `searchsorted` would say, at a fraction of its cost.
+        nearest = (recall * (len(RECALLS) - 1) + 0.5).astype(np.intp)
+        reached = nearest + (RECALLS[nearest] <= recall)
+        ap[label] = np.einsum("hd,hd->d", precision, np.diff(reached, axis=0, prepend=0)) / len(RECALLS)
     return np.where(boxes > 0, ap, np.nan)
 
 
@@ -120,7 +122,7 @@ def _curve(
     rows = slice(*np.searchsorted(matches.label, [label, label + 1]))
     image, hit = matches.image[rows], matches.found[level, rows] >= 0
     hits = int(hit.sum())
-    hits_before = np.cumsum(hit) - hit
+    hits_before: np.ndarray = np.cumsum(hit) - hit
     counted = hits_before < hits
     seen = resampling.totals(image[counted], hits_before[counted], hits).cumsum(axis=0)
     found = resampling.weights[resampling.group[image[hit]]].cumsum(axis=0)

@@ -84,6 +84,7 @@ def comparison_lines(comparison: dict[str, Any]) -> list[str]:
         for name, row in part["models"].items():
             difference = f"{with_interval(row['difference'], '+.3f')} {row['verdict']}" if "verdict" in row else ""
             rows.append([name, *(with_interval(row.get(metric), ".3f") for metric in _HEADLINE_SCORES), difference])
+        rows = rows if len(part["models"]) > 1 else [cells[:-1] for cells in rows]
         lines += [_title(split, part, part["interval_over"]), *text_table(rows), ""]
     for split, part in list(comparison["splits"].items())[:1]:
         classes = {label: ap["count"] for row in part["models"].values() for label, ap in row["classes"].items()}
