@@ -10,12 +10,16 @@ import threading
 from pathlib import Path
 from types import SimpleNamespace
 
+import onnx
+import onnxruntime
 import pytest
 import safetensors.torch
 import timm
 import torch
 
 from trapline.errors import TraplineError
+from trapline.export.graphs import write_graphs
+from trapline.export.tensorrt_rules import tensorrt_objections
 from trapline.models.yolov8 import weights
 from trapline.models.yolov8.arm import ARMS, Yolov8Arm
 from trapline.models.yolov8.blocks import GlobalAttention
@@ -228,6 +232,16 @@ def test_a_timm_backbone_takes_timms_weights_and_keeps_the_necks_numbers(name, c
 def test_an_unfit_backbone_is_refused_by_name(name):
     with pytest.raises(TraplineError, match=name):
         ours(backbone=name)
+
+
+@pytest.mark.parametrize("backbone", [None, "mobilenetv3_small_050"])
+def test_the_improved_network_exports_fused_in_operators_that_tensorrt_takes(backbone, tmp_path):
+    network, frame = ours(backbone=backbone, gam=True, p2=True), pixels()[:1].float()
+    (path,) = write_graphs(network, tmp_path)
+    assert tensorrt_objections(path) == []
+    assert "BatchNormalization" not in {node.op_type for node in onnx.load(path).graph.node}
+    exported = onnxruntime.InferenceSession(path).run(None, {"pixels": frame.numpy()})
+    torch.testing.assert_close(tuple(map(torch.from_numpy, exported)), network(frame), atol=1e-5, rtol=1e-3)
 
 
 def test_importing_ultralytics_leaves_the_process_and_the_home_folder_as_they_were(tmp_path):

@@ -48,7 +48,8 @@ class Head(Detect):
             maps = [branch(level) for branch, level in zip(branches, levels, strict=True)]
             return torch.cat([each.permute(0, 2, 3, 1).flatten(1, 2) for each in maps], dim=1)
 
-        return by_anchor(self.cv2).unflatten(2, (4, BINS)), by_anchor(self.cv3)
+        # Not `unflatten`, which exports an operator that TensorRT 8.5 lacks.
+        return by_anchor(self.cv2).view(levels[0].shape[0], -1, 4, BINS), by_anchor(self.cv3)
 
 
 class Anchors(nn.Module):
@@ -72,6 +73,13 @@ class Anchors(nn.Module):
         return dist2bbox((sides.softmax(-1) @ self.distances).squeeze(-1), self.centres[anchors], xywh=False)
 
 
+class _HardSwish(nn.Module):
+    """As two operators, since TensorRT 8.5 lacks the one."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features * nn.functional.hardsigmoid(features)
+
+
 class TimmBackbone(nn.Module):
     """A timm model's last feature map at each stride, by level."""
 
@@ -93,6 +101,9 @@ class TimmBackbone(nn.Module):
         self.levels = [stride.bit_length() - 1 for stride in self.features.feature_info.reduction()]
         if not {2, 3, 4, 5} <= set(self.levels) or getattr(self.features, "output_fmt", "NCHW") != "NCHW":
             raise unfit
+        for path, module in list(self.features.named_modules()):
+            if isinstance(module, nn.Hardswish):
+                self.features.set_submodule(path, _HardSwish())
         self.channels = dict(zip(self.levels, self.features.feature_info.channels(), strict=True))
         for buffer, key in (("mean", "mean"), ("deviation", "std")):
             self.register_buffer(buffer, torch.tensor(self.features.pretrained_cfg[key])[:, None, None], False)
