@@ -13,7 +13,7 @@ from trapline.data.findings import describe_validation, refuse_if_stopped
 from trapline.data.inspection import MISSING
 from trapline.data.reading import read_catalog
 from trapline.data.splitting import assign_splits, describe_splits
-from trapline.data.tables import as_text, read_table
+from trapline.data.tables import as_text
 from trapline.data.validation import validate_catalog
 from trapline.errors import TraplineError
 from trapline.files import atomic_file
@@ -64,5 +64,5 @@ def _refuse_to_overwrite(out: Path, folder: Path) -> None:
         raise TraplineError(f"{out} is inside {folder}, which trapline never writes to. Choose a path outside it.")
     if out.is_dir() or out.suffix.lower() != ".csv":
         raise TraplineError(f"{out} is not the name of a CSV file. Give one such as splits.csv.")
-    if out.exists() and out.stat().st_size and getattr(read_table(out, ["split"]), "header", None) != COLUMNS:
+    if out.exists() and out.read_bytes().partition(b"\n")[0].strip() not in (b"", ",".join(COLUMNS).encode()):
         raise TraplineError(f"{out} exists and is not a split that trapline wrote. Choose another name, or remove it.")

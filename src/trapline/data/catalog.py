@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from trapline.files import digest
 
@@ -11,6 +13,12 @@ SPLITS = ("train", "cis_val", "cis_test", "trans_val", "trans_test")
 VAL_SPLITS = ("cis_val", "trans_val")
 TRANS_SPLITS = ("trans_val", "trans_test")
 _TABLES = ("images", "boxes", "tags")
+
+
+def among(names: pd.Series, others: pd.Series) -> pd.Series:
+    """`names.isin(others)`, for many `others`: pandas converts text one value at a time, which takes far longer."""
+    ours, theirs = (pa.array(each.astype("str"), pa.large_string()) for each in (names, others))
+    return pd.Series(pc.is_in(ours, value_set=theirs).to_numpy(zero_copy_only=False), names.index, bool)
 
 
 @dataclass(frozen=True)
@@ -60,7 +68,7 @@ class Catalog:
     def where(self, keep: pd.Series) -> "Catalog":
         """The images that `keep` marks, with their labels."""
         images = self.images[keep].reset_index(drop=True)
-        boxes, tags = (t[t["file"].isin(images["file"])].reset_index(drop=True) for t in (self.boxes, self.tags))
+        boxes, tags = (t[among(t["file"], images["file"])].reset_index(drop=True) for t in (self.boxes, self.tags))
         return replace(self, images=images, boxes=boxes, tags=tags)
 
     def in_splits(self, *splits: str) -> "Catalog":

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from trapline.data.catalog import among
 from trapline.data.formats import camtrap_dp, coco, folders, table, timelapse, voc, wildlife_insights, yolo
 from trapline.data.formats.contract import Labels
 from trapline.data.layout import cameras_at_level, cameras_from_folders
@@ -46,7 +47,7 @@ def read_data_set(root: Path, params: IngestParams) -> DataSet:
     if name not in _WITHOUT_CAMERA_TABLE and images[["location", "sequence"]].isna().any(axis=None):
         images = _fill_from_tables(images, listing, params)
     unlisted = pd.Series(listing.images, dtype="str")
-    unlisted = Labels.of({"file": unlisted[~unlisted.isin(images["file"])]}, []).images
+    unlisted = Labels.of({"file": unlisted[~among(unlisted, images["file"])]}, []).images
     images = pd.concat([images.assign(listed=True), unlisted.assign(listed=False, in_two_splits=False)])
     return DataSet(listing, images.assign(format=name).reset_index(drop=True), labels.marks)
 
@@ -120,13 +121,15 @@ def settle_split(images: pd.DataFrame, params: IngestParams) -> pd.Series:
     if not params.published_split or names <= {"train"} or names <= {"val", "test"}:
         return pd.Series(index=images.index, dtype="str")
     camera = images["location"].str.casefold()
-    seen = camera.isin(camera[split.isin(["train", "cis_val", "cis_test"])]) | camera.eq(UNKNOWN_CAMERA)
+    seen = among(camera, camera[split.isin(["train", "cis_val", "cis_test"])]) | camera.eq(UNKNOWN_CAMERA)
     for part in ("val", "test"):
         rows = split.eq(part)
         split[rows] = f"{'cis' if (seen & camera.notna())[rows].any() else 'trans'}_{part}"
     trans = split.str.startswith("trans", na=False)
     split = split.mask(trans & camera.eq(UNKNOWN_CAMERA), split.str.replace("trans", "cis"))
     # Where test is cis and shares a camera with a val that looked trans, that camera is on both sides.
-    if camera[images["split"].isin(["val", "test"]) & trans].isin(camera[split.str.startswith("cis", na=False)]).any():
+    if among(
+        camera[images["split"].isin(["val", "test"]) & trans], camera[split.str.startswith("cis", na=False)]
+    ).any():
         split = split.mask(images["split"].isin(["val", "test"]), "cis_" + images["split"])
     return split

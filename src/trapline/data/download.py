@@ -93,11 +93,12 @@ def _unpack(path: Path, folder: str, out: Path) -> None:
                 parts = PureWindowsPath(member.name).parts  # This splits at either slash.
                 if member.isdir():
                     continue
-                if not member.isfile() or parts[:1] != (folder,) or ".." in parts or ":" in member.name:
+                content = archive.extractfile(member) if member.isfile() else None
+                if content is None or parts[:1] != (folder,) or ".." in parts or ":" in member.name:
                     raise tarfile.ExtractError(f"it holds '{member.name}', which is not a plain file in {folder}/")
                 target = out.joinpath(*parts[1:])
                 target.parent.mkdir(parents=True, exist_ok=True)
                 with target.open("wb") as copy:
-                    shutil.copyfileobj(archive.extractfile(member), copy)  # type: ignore[misc]
+                    shutil.copyfileobj(content, copy)
         while stream.read(_CHUNK):  # gzip checks its checksum only at its very end, where tar has stopped reading.
             pass

@@ -141,6 +141,7 @@ class Suites:
         for result in batch.validate(suite, result_format={"result_format": "COMPLETE"}).results:
             if not result.success:
                 config = result.expectation_config
+                assert config is not None
                 if "unexpected_index_list" not in result.result:
                     raise RuntimeError(f"Great Expectations could not run {config.type}: {result.exception_info}")
                 rows[by_column[config.type, config.kwargs["column"]].name] = result.result["unexpected_index_list"]

@@ -17,7 +17,8 @@ from trapline.hardware import cores
 MISSING = "the file is missing"
 _GLANCE_SIDE = 96
 _GREY_SPREAD, _DARK = 4, 30
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Facts(NamedTuple):

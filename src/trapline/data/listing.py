@@ -107,7 +107,7 @@ class Listing:
             found = [file for file in self._namesakes(path) if fold(path).endswith(fold(f"/{file}"))]
             if found:
                 return max(found, key=len)
-        if _ABSOLUTE.match(path) or posixpath.normpath(beside).partition("/")[0] == "..":
+        if _ABSOLUTE.match(path) or (".." in path and posixpath.normpath(beside).partition("/")[0] == ".."):
             raise TraplineError(
                 f"{self.root / label_file} names '{given}', which is outside {self.root}. "
                 "Move the image into that folder and give its path from there."
@@ -126,6 +126,8 @@ class Listing:
     def _matches(self, path: str, base: str) -> list[str]:
         """Labels are often written from a folder below the top, or above it, and on a system that ignores case."""
         namesakes, ending = self._namesakes(path), fold(f"/{path}")
+        if not namesakes:
+            return []
         below = [file for file in namesakes if fold(f"/{file}").endswith(ending)]
         for found in (
             [file for file in below if file in (path, f"{base}/{path}")],

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from trapline.data.boxes import XYXY
+from trapline.data.catalog import among
 from trapline.data.formats.contract import EMPTY, UNKNOWN
 from trapline.data.labels import category
 from trapline.data.listing import fold
@@ -41,13 +42,13 @@ def one_spelling(names: pd.Series) -> pd.Series:
 def interpret(files: pd.Series, marks: pd.DataFrame, params: IngestParams) -> tuple[pd.DataFrame, ...]:
     """The `status` and `person` of each file, the boxes, and the tags."""
     people = [label for label in marks["label"].dropna().unique() if category(label) == "person"]
-    person = files.isin(marks.loc[marks["label"].isin(people), "file"])
+    person = among(files, marks.loc[marks["label"].isin(people), "file"])
 
     meanings = _meanings(list(marks["label"].dropna().unique()), params)
     marks = marks[~marks["label"].isin([label for label, meant in meanings.items() if meant is None])]
     marks = marks.assign(label=one_spelling(marks["label"].map(meanings).astype("str")))
     # A frame's own label says more than its sequence's.
-    marks = marks[~(marks["by_sequence"] & marks["file"].isin(marks.loc[~marks["by_sequence"], "file"]))]
+    marks = marks[~(marks["by_sequence"] & among(marks["file"], marks.loc[~marks["by_sequence"], "file"]))]
 
     empty, vague = marks["label"].eq(EMPTY), marks["label"].eq(UNKNOWN)
     boxes = marks.loc[marks["boxed"] & ~empty & ~vague, ["file", "label", *XYXY]]
@@ -56,7 +57,7 @@ def interpret(files: pd.Series, marks: pd.DataFrame, params: IngestParams) -> tu
     tags = tags[~has_box.to_numpy()]
 
     kinds = pd.concat([tags["file"], marks.loc[vague, "file"]]), boxes["file"], marks.loc[empty, "file"]
-    status = np.select([files.isin(kind) for kind in kinds], ["tagged", "boxed", "empty"], "unreviewed")
+    status = np.select([among(files, kind) for kind in kinds], ["tagged", "boxed", "empty"], "unreviewed")
     return pd.DataFrame({"status": pd.Series(status, files.index, "str"), "person": person}), boxes, tags
 
 

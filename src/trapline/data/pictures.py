@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trapline.data.decoding import decode
 from trapline.data.chance import draw
+from trapline.data.decoding import decode
 from trapline.files import digest
 
 SHARD_BYTES = 512 * 2**20
@@ -49,7 +49,7 @@ def pack_pictures(pictures: Iterable[tuple[str, bytes]], out: Path, shard_bytes:
         for first in data_set:
             shard = f"{digest(first[0])[:16]}.bin"
             with (folder / shard).open("wb") as stream:
-                for file, data in chain([first], data_set):  # noqa: B031 (both loops draw on it, on purpose)
+                for file, data in chain([first], data_set):
                     rows.append((file, shard, stream.tell(), len(data)))
                     stream.write(data)
                     if draw("shard", file) < len(data) / shard_bytes or stream.tell() > 3 * shard_bytes:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from trapline.data.boxes import XYXY
 from trapline.data.bursts import find_bursts, frame_numbers
-from trapline.data.catalog import Catalog
+from trapline.data.catalog import Catalog, among
 from trapline.data.data_set import DataSet, read_data_set, settle_cameras, settle_split
 from trapline.data.inspection import MISSING, Facts, in_threads, inspect_image
 from trapline.data.meaning import interpret, one_spelling
@@ -67,7 +67,7 @@ def _inspect(data_set: DataSet, every: bool, max_side: int | None = None) -> Ite
     images, listing = data_set.images[data_set.images["listed"]], data_set.listing
     if not every:
         unsized = ~(images[["stated_width", "stated_height"]] > 0).all(axis=1)
-        images = images[unsized & images["file"].isin(data_set.marks.query("boxed and in_pixels")["file"])]
+        images = images[unsized & among(images["file"], data_set.marks.query("boxed and in_pixels")["file"])]
 
     def inspect(file: str) -> tuple[str, Facts, bytes | None]:
         return file, *(inspect_image(listing.root / file, max_side) if file in listing else (Facts(MISSING), None))

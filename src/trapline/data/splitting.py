@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trapline.data.cameras import Camera, Pin, recognise
-from trapline.data.catalog import SPLITS, Catalog
+from trapline.data.catalog import SPLITS, Catalog, among
 from trapline.data.chance import draw
 from trapline.data.data_set import UNKNOWN_CAMERA
 from trapline.data.params import SplitParams
@@ -78,12 +78,16 @@ def _divide_cis(catalog: Catalog, params: SplitParams, seed: int) -> pd.Series:
 
     taught = catalog.fully_labelled().boxes
     taught = (taught if len(taught) else catalog.tags)[["file", "label"]]
-    safe = taught.loc[taught["file"].isin(catalog.images.loc[catalog.images["split"].eq("train"), "file"]), "label"]
-    labels = taught[~taught["label"].isin(safe)].merge(pd.DataFrame({"file": images["file"], "unit": unit}))
+    safe = taught.loc[among(taught["file"], catalog.images.loc[catalog.images["split"].eq("train"), "file"]), "label"]
+    labels = taught[~taught["label"].isin(safe.unique())].merge(pd.DataFrame({"file": images["file"], "unit": unit}))
     labels = labels[["unit", "label"]].drop_duplicates()
     _keep_classes_in_train(split, labels)
     for name, order in (("cis_val", 1), ("cis_test", -1)):
-        if getattr(params, name) and params.method != "odd_even" and name not in {*split, *catalog.images["split"]}:
+        if (
+            getattr(params, name)
+            and params.method != "odd_even"
+            and name not in {*split.unique(), *catalog.images["split"].unique()}
+        ):
             _spare_one(split, name, labels, order)
     return unit.map(split)
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from trapline.data import expectations
 from trapline.data.boxes import XYXY
-from trapline.data.catalog import TRANS_SPLITS, Catalog
+from trapline.data.catalog import TRANS_SPLITS, Catalog, among
 from trapline.data.data_set import UNKNOWN_CAMERA
 from trapline.data.expectations import Check, Suites
 from trapline.data.inspection import MISSING
@@ -68,7 +68,7 @@ def validate_catalog(catalog: Catalog, params: ValidateParams) -> tuple[Catalog,
 
 
 def _without(catalog: Catalog, files: set[str]) -> Catalog:
-    return catalog.where(~catalog.images["file"].isin(list(files))) if files else catalog
+    return catalog.where(~among(catalog.images["file"], pd.Series(list(files)))) if files else catalog
 
 
 def _files(images: pd.DataFrame) -> pd.DataFrame:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from trapline.data.boxes import xywh_to_xyxy
+from trapline.data.catalog import among
 from trapline.data.formats.contract import EMPTY, UNKNOWN, Labels, corners
 from trapline.data.listing import Listing
 from trapline.data.params import IngestParams
@@ -63,7 +64,7 @@ def _read_package(listing: Listing, file: str, package: Any, params: IngestParam
     images["location"] = images["location"].fillna(images["deployment"])
 
     seen = _observations(observations, package)
-    strangers = ~seen["media"].isin(media.column("mediaID"))
+    strangers = ~among(seen["media"], media.column("mediaID"))
     observations.refuse(seen["media"], strangers, f"is not a mediaID of {media.path.name}. Export both again")
     by_media, by_event = seen[seen["media"].notna()], seen[seen["media"].isna()]
     events = by_media.dropna(subset="sequence").drop_duplicates("media").set_index("media")["sequence"]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trapline.data.boxes import xywh_to_xyxy
+from trapline.data.catalog import among
 from trapline.data.formats.contract import EMPTY, Labels, corners, number, split_in_folders, split_in_name
 from trapline.data.listing import Listing, folder_of, name_of
 from trapline.data.params import IngestParams
@@ -44,7 +45,7 @@ def _read_file(listing: Listing, file: str, params: IngestParams) -> Labels | No
 
     # Plain COCO has no class for empty: there, an image with no annotation is a background.
     if EMPTY not in names.values() and images[["location", "sequence"]].isna().all(axis=None):
-        backgrounds = files[~files.isin(marks["file"])]
+        backgrounds = files[~among(files, marks["file"])]
         marks = pd.concat([marks, pd.DataFrame({"file": backgrounds, "label": EMPTY})])
     return Labels.of(images, marks)
 

@@ -4,6 +4,7 @@ import re
 
 import pandas as pd
 
+from trapline.data.catalog import among
 from trapline.data.formats.contract import EMPTY, UNKNOWN, Labels
 from trapline.data.labels import category
 from trapline.data.listing import Listing, folder_of, name_of
@@ -50,8 +51,8 @@ def _beside(listing: Listing, file: str, name: str) -> Table | None:
 def _files(listing: Listing, file: str, table: Table) -> pd.Series:
     """`location` is the image's URL. Downloaded, the file has that URL's name; uploaded, it had `filename`."""
     downloaded = table.column("location").str.replace(r"\?.*", "", regex=True).str.replace(r"^.*/", "", regex=True)
-    present = {name_of(image) for image in listing.images}
-    names = downloaded.where(downloaded.isin(present), table.column("filename")).fillna(downloaded).dropna()
+    present = pd.Series(list(map(name_of, listing.images)), dtype="str")
+    names = downloaded.where(among(downloaded, present), table.column("filename")).fillna(downloaded).dropna()
     deployments = table.column("deployment_id").fillna("")[names.index]
     files = pd.Series(listing.locate(names, file, deployments), index=names.index, dtype="str")
     # Every card has an IMG_0001.JPG, so those that are absent, or claimed twice, must not become one image.
