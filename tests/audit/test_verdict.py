@@ -36,7 +36,7 @@ def test_a_model_that_looks_at_the_animal_passes_every_check(audits):
     assert trans["chance"]["value"] == pytest.approx(1 / 16)
     assert trans["heat_in_box"]["value"] > 0.8
     assert (trans["pointing"]["value"], trans["pointing"]["count"]) == (1, 24)
-    assert (trans["survives_covering"]["value"], trans["survives_covering"]["count"]) == (0, 16)
+    assert (trans["survives_covering"]["value"], trans["survives_covering"]["count"]) == (0, 12)
     assert 0 < trans["survives_covering"]["high"] < 0.25
 
 

@@ -15,13 +15,16 @@ from trapline.audit.subject import Subject
 from trapline.audit.trials import MOST_DETECTIONS, heat_figures, moved_picture
 from trapline.data.boxes import XYXY, to_px
 from trapline.data.decoding import encode_jpeg, rescale, resize
-from trapline.data.detections import Found, detections_table
+from trapline.data.detections import detections_table
+from trapline.data.labels import category
+from trapline.data.preprocessing import crop
 from trapline.data.privacy import files_with_people
 from trapline.files import digest
 
 SIDE = 640
 TRUE, DETECTED = (60, 255, 120), (255, 255, 255)
 _MOVED_SHOWN = 4
+_SMALL_BOX = 0.3
 Entry = dict[str, Any]
 
 
@@ -37,8 +40,9 @@ class Gallery:
         entries = []
         for image in images.itertuples():
             picture, (boxes, labels) = self.subject.read(image.file), self.subject.truth(image.file)
-            if (found := self._look(image.file, picture)) is None:
+            if not self._may_show(image.file, picture):
                 continue
+            (found,) = self.subject.detector.detect([picture])
             detected = int(np.sum(found.confidence >= self.subject.detector.manifest.threshold))
             found = found.take(np.arange(len(found.confidence))[: np.clip(detected, 1, MOST_DETECTIONS)])
             maps = [heat.values for heat in grad_cam(self.subject.network, picture, found, layer) if heat]
@@ -74,7 +78,7 @@ class Gallery:
         entries = []
         for row in rows.head(_MOVED_SHOWN).itertuples():
             picture = moved_picture(self.subject, row.file, row.truth, row.host)
-            if self._look(row.file, picture) is not None:
+            if self._may_show(row.file, picture):
                 caption = f"{row.label} moved into a frame of {row.host_label}: named {row.species}."
                 box = self.subject.truth(row.file)[0][[row.truth]]
                 entries.append(self._save("moved", row, caption, picture, box) | {"host": row.host})
@@ -83,27 +87,29 @@ class Gallery:
     def labels(self, suspects: pd.DataFrame, count: int) -> list[Entry]:
         pictures = ((row, self.subject.read(row.file)) for row in self._showable(suspects).itertuples())
         entries = []
-        for row, picture in islice(((r, p) for r, p in pictures if self._look(r.file, p) is not None), count):
+        for row, picture in islice(((r, p) for r, p in pictures if self._may_show(r.file, p)), count):
             box = np.array([[getattr(row, corner) for corner in XYXY]])
             if row.problem == "missing box":
                 caption, boxes = f"No box on this {row.likely_label}", (self.subject.truth(row.file)[0], box)
             else:
                 caption, boxes = f"Labelled {row.given_label}, looks like {row.likely_label}", (box, box[:0])
             caption = f"{row.rank}. {caption} (suspicion {row.suspicion:.2f})."
-            entries.append(self._save("labels", row, caption, picture, *boxes) | {"rank": row.rank})
+            entries.append(
+                self._save("labels", row, caption, _with_close_up(picture, box[0]), *boxes) | {"rank": row.rank}
+            )
         return entries
 
     def _showable(self, rows: pd.DataFrame) -> pd.DataFrame:
         return rows[~rows["file"].isin(self.hidden)]
 
-    def _look(self, file: str, picture: np.ndarray) -> Found | None:
-        """All that the model finds, or None if the picture may not be shown."""
+    def _may_show(self, file: str, picture: np.ndarray) -> bool:
         if file in self.hidden:
-            return None
+            return False
         catalog, detector = self.subject.catalog, self.subject.detector
-        found = detector.detect([picture])
-        detections = detections_table([file], found, detector.manifest.classes)
-        return None if files_with_people(catalog.where(catalog.images["file"] == file), detections) else found[0]
+        if "person" not in map(category, detector.manifest.classes):
+            return True
+        detections = detections_table([file], detector.detect([picture]), detector.manifest.classes)
+        return not files_with_people(catalog.where(catalog.images["file"] == file), detections)
 
     def _save(self, folder: str, image: Any, caption: str, picture: np.ndarray, *boxes: np.ndarray) -> Entry:
         """With true boxes in green, then any detected ones in white."""
@@ -115,6 +121,19 @@ class Gallery:
         (self.out / folder).mkdir(exist_ok=True)
         (self.out / path).write_bytes(encode_jpeg(drawn, 85))
         return {"path": path, "file": image.file, "split": image.split, "caption": caption}
+
+
+def _with_close_up(picture: np.ndarray, xyxy_norm: np.ndarray) -> np.ndarray:
+    """A small box, enlarged and at full contrast, in the corner farthest from it."""
+    if max(xyxy_norm[2:] - xyxy_norm[:2]) > _SMALL_BOX:
+        return picture
+    side = min(picture.shape[:2]) // 2
+    columns, rows = (
+        slice(side) if past_middle else slice(-side, None) for past_middle in xyxy_norm[:2] + xyxy_norm[2:] > 1
+    )
+    shown = picture.copy()
+    shown[rows, columns] = crop(picture, xyxy_norm, side, context=1.3).pixels
+    return shown
 
 
 def _colours(values: np.ndarray, picture: np.ndarray) -> np.ndarray:

@@ -12,8 +12,8 @@ class AuditParams(Section):
         None, description="Where Grad-CAM looks, or that by arm; null is the family's own choice"
     )
     max_images: int = Field(32, ge=1, description="Images of each split whose heat is measured")
-    covered: int = Field(8, ge=0, description="Images of each split that are run again with the animal covered")
-    moved: int = Field(24, ge=0, description="Animals that are moved into a frame of another species")
+    covered: int = Field(6, ge=0, description="Images of each split that are run again with the animal covered")
+    moved: int = Field(20, ge=0, description="Animals that are moved into a frame of another species")
     pictures: int = Field(3, ge=0, description="Heat pictures of each split, the same images for every arm")
     label_images: int = Field(2000, ge=0, description="Further train images that may be run to check their labels")
     label_pictures: int = Field(12, ge=0, description="Pictures of the likeliest label mistakes")
