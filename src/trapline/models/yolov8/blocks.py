@@ -83,6 +83,7 @@ class _HardSwish(nn.Module):
 class TimmBackbone(nn.Module):
     """A timm model's last feature map at each stride, by level."""
 
+    features: Any
     mean: Tensor
     deviation: Tensor
 
@@ -95,9 +96,10 @@ class TimmBackbone(nn.Module):
         if not timm.is_model(name):
             raise unfit
         try:
-            self.features: Any = timm.create_model(name, features_only=True)
+            features: Any = timm.create_model(name, features_only=True)
         except RuntimeError as error:
             raise unfit from error
+        self.features = features
         self.levels = [stride.bit_length() - 1 for stride in self.features.feature_info.reduction()]
         if not {2, 3, 4, 5} <= set(self.levels) or getattr(self.features, "output_fmt", "NCHW") != "NCHW":
             raise unfit
