@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -9,6 +11,7 @@ from trapline.audit.heat import feature_maps, find_layer, grad_cam
 from trapline.audit.trials import heat_figures
 from trapline.data.detections import Found
 from trapline.errors import TraplineError
+from trapline.models.yolov8.arm import Yolov8Arm
 
 BOX = np.array([[24, 32, 40, 48]]) / SIDE
 PICTURE = coloured_square(0, np.random.default_rng(0), (24, 32))[0]
@@ -83,3 +86,16 @@ def test_figures_of_a_worked_map():
 def test_even_heat_is_at_chance_and_neither_points_nor_flags():
     figures = heat_figures(np.ones((10, 10)), np.array([[0, 0, 0.3, 0.3]]), Banner(bottom=0.2))
     assert figures == {"heat_in_box": 0.09, "chance": 0.09, "pointing": 0, "banner_flagged": 0}
+
+
+def test_the_improved_yolov8_shows_gam_and_has_heat_for_each_of_its_four_heads():
+    torch.manual_seed(0)
+    network = Yolov8Arm(scale="n", gam=True, p2=True, image_size=SIDE).build(3)
+    with torch.no_grad():  # Until its batch norms have statistics, a new network's activations fade to nothing.
+        torch.optim.swa_utils.update_bn([torch.from_numpy(np.stack([PICTURE, PICTURE[::-1]]))], network)
+    maps = feature_maps(network.eval(), PICTURE)
+    assert {caption: heat.layer for caption, heat in maps.items()} == {"before GAM": "model.8", "after GAM": "model.9"}
+    first_of_each_head = np.cumsum([0, 16**2, 8**2, 4**2])
+    heats = grad_cam(network, PICTURE, replace(FOUND.take(np.zeros(4, int)), candidate=first_of_each_head))
+    assert [heat.layer for heat in heats] == ["model.19", "model.22", "model.25", "model.28"]
+    assert find_layer(network, "28") == "model.28"
