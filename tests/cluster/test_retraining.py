@@ -22,10 +22,14 @@ import pytest
 
 from tests.conftest import small_params
 from tests.servers import BUCKET
+from trapline.data.cameras import HEADER
 from trapline.files import read_json, write_json
 
 MODEL = "retrained"
 WEAK_EPOCHS, GOOD_EPOCHS = 2, 8
+ROLES = dict.fromkeys(("brook", "copse", "fen", "glade", "marsh"), "cis")
+ROLES |= {"pond": "trans_val", "heath": "trans_test", "ridge": "trans_test"}
+"""Pinned, because on some cameras even the weak model scores 1, and nothing could be better."""
 WEBHOOK_SECRET, GIT_TOKEN = "a-private-hook", "a-private-git-token"
 ALWAYS_RUN = ["resolve", "register", "promote", "report", "close"]
 
@@ -84,18 +88,6 @@ def recipe(epochs):
     return values
 
 
-def with_few_val_foxes(sample, folder):
-    """Any model finds every fox. With under ten on the val camera, the gate counts the harder species too."""
-    shutil.copytree(sample, folder)
-    coco, dropped = read_json(folder / "annotations.json"), "sample-heath/IMG_04"
-    coco["images"] = [image for image in coco["images"] if not image["id"].startswith(dropped)]
-    coco["annotations"] = [box for box in coco["annotations"] if not box["image_id"].startswith(dropped)]
-    write_json(folder / "annotations.json", coco)
-    for picture in folder.glob(f"{dropped}*"):
-        picture.unlink()
-    return folder
-
-
 @pytest.fixture(scope="module")
 def registry(mlflow_server):
     from mlflow import MlflowClient
@@ -132,7 +124,8 @@ def engineer(sample, s3, mlflow_server, tmp_path_factory):
         engineer.env.pop(name, None)
 
     write_json(folder / "params.yaml", recipe(WEAK_EPOCHS))
-    engineer.type("trapline", "run", "--data", with_few_val_foxes(sample, folder.parent / "survey"), "--prepare")
+    (folder / "cameras.csv").write_text(HEADER + "".join(f"sample-{name},{role},,\n" for name, role in ROLES.items()))
+    engineer.type("trapline", "run", "--data", sample, "--prepare")
     engineer.type("dvc", "repro", "evaluate")
     engineer.type("dvc", "remote", "add", "--default", "storage", f"s3://{BUCKET}/dvc")
     engineer.type("dvc", "push", "data.dvc", env=s3.env)
@@ -178,6 +171,7 @@ def test_the_first_model_is_promoted(first, registry):
 
 def test_killed_training_resumes_into_the_same_run(first, registry):
     assert first.tasks.count("train") == 2
+    assert "Resuming" in first.log
     _, (child,) = runs(registry)
     assert (child.info.run_id, child.info.status) == (first.killed.info.run_id, "FINISHED")
     (model,) = first.report.parents[1].parent.rglob("train/out/history.json")
@@ -213,11 +207,10 @@ def test_a_commit_with_unchanged_data_trains_nothing(first, engineer, registry):
 def spoilt(first, engineer):
     """A commit whose train cameras have their species swapped round. Its data is not pushed yet."""
     (labels,) = engineer.folder.glob("data/*/annotations.json")
-    roles = (engineer.folder / "cameras.csv").read_text().splitlines()
     coco = json.loads(labels.read_text())
     for box in coco["annotations"]:
-        camera = box["image_id"].partition("/")[0]
-        if box["category_id"] and not any(camera in line and "trans" in line for line in roles):
+        camera = box["image_id"].partition("/")[0].removeprefix("sample-")
+        if box["category_id"] and ROLES[camera] == "cis":
             box["category_id"] = box["category_id"] % 3 + 1
     shutil.copy(engineer.folder / "data.dvc", engineer.folder.parent)
     write_json(labels, coco)
