@@ -16,6 +16,7 @@ from trapline.registry.plan import RunPlan
 from trapline.registry.runs import Run, arm_run, pipeline_run
 from trapline.registry.versions import RegisteredModel
 from trapline.stages.graph import ArmFolders
+from trapline.stages.tracking import epoch_metrics
 
 
 def register(
@@ -54,7 +55,7 @@ def register(
 
 
 def _fill_in(run: Run, arm: ArmFolders) -> None:
-    run.log_steps({epoch["step"]: epoch["metrics"] for epoch in read_json(arm.model / "history.json")})
+    run.log_steps(epoch_metrics(arm.model))
     results = read_json(arm.evaluation / "metrics.json") | read_json(arm.export / "export.json")["precisions"]
     groups = {group: figures for group, figures in results.items() if isinstance(figures, dict)}
     run.log_figures({f"{group}/{key}": value for group, figures in groups.items() for key, value in figures.items()})

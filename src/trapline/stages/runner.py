@@ -28,7 +28,7 @@ def run_stage(name: str, params: Params, inputs: Inputs, out: Path, arm_name: st
     function = getattr(importlib.import_module(f"trapline.stages.{name}"), name)
     with ExitStack() as mirroring:
         if name == "train":
-            live = mirrored_training(params, arguments["splits"], arguments["arm_name"])
+            live = mirrored_training(params, arguments["splits"], arguments["arm_name"], out)
             arguments["on_epoch"] = mirroring.enter_context(live)
         elif name == "register":
             arguments["plan"] = plan_run(params, arguments["splits"])

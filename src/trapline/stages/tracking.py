@@ -13,7 +13,7 @@ from pathlib import Path
 
 from trapline import __version__
 from trapline.errors import TraplineError
-from trapline.files import digest
+from trapline.files import digest, read_json
 from trapline.progress import say
 from trapline.registry.location import Location
 from trapline.registry.plan import ArmPlan, RunPlan
@@ -86,7 +86,8 @@ class LiveRun:
 
 
 @contextmanager
-def mirrored_training(params: Params, splits: Path, arm: str) -> Iterator[LiveRun]:
+def mirrored_training(params: Params, splits: Path, arm: str, model: Path) -> Iterator[LiveRun]:
+    """`model` is the folder that the block puts in place."""
     live = LiveRun(plan_run(params, splits), arm, Path.cwd())
     live.send("RUNNING")
     try:
@@ -94,7 +95,13 @@ def mirrored_training(params: Params, splits: Path, arm: str) -> Iterator[LiveRu
     except BaseException as error:
         live.send("FAILED" if isinstance(error, Exception) else "KILLED")
         raise
+    # An earlier process that was killed, or DDP's own, may have held epochs that it never sent.
+    live.unsent = epoch_metrics(model)
     live.send("FINISHED")
+
+
+def epoch_metrics(model: Path) -> dict[int, dict[str, float]]:
+    return {epoch["step"]: epoch["metrics"] for epoch in read_json(model / "history.json")}
 
 
 def report_failure(model: str | None, reason: str, project: Path | None = None) -> None:
