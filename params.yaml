@@ -48,8 +48,8 @@ evaluate:
 audit:
   layer: null                   # Where Grad-CAM looks, or that by arm; null is the family's own choice
   max_images: 32                # Images of each split whose heat is measured
-  covered: 8                    # Images of each split that are run again with the animal covered
-  moved: 24                     # Animals that are moved into a frame of another species
+  covered: 6                    # Images of each split that are run again with the animal covered
+  moved: 20                     # Animals that are moved into a frame of another species
   pictures: 3                   # Heat pictures of each split, the same images for every arm
   label_images: 2000            # Further train images that may be run to check their labels
   label_pictures: 12            # Pictures of the likeliest label mistakes
@@ -74,7 +74,7 @@ store:
 arms:
   dinov2:
     family: dinov2
-    epochs: 6                   # Of each head
+    epochs: 8                   # Of each head
     batch_size: 8
     pretrained: true            # true downloads weights, false starts from random, or a file
     validate_every: 0           # Score on the val splits every N epochs and keep the best
@@ -84,7 +84,7 @@ arms:
     crop: 252                   # The input size of the second look at each box
     crop_blocks: 12             # Transformer blocks that a crop passes
     crops_per_box: 2            # Shifted and mirrored crops of each training box
-    head_width: 64
+    head_width: 48
     learning_rate: 0.003
     box_loss: giou
     sequence_weight: 1.0        # How far a burst's frames vote on the species; 0 is off

@@ -83,7 +83,9 @@ class Detector:
     def _calibrated(self, found: Found) -> Found:
         slope, offset = self.manifest.calibration
         confidence = 1 / (1 + np.exp(-(slope * logit(found.confidence) + offset)))
-        return Found(found.xyxy_norm, confidence, found.probabilities, found.candidate).take(confidence >= MIN_CONFIDENCE)
+        return Found(found.xyxy_norm, confidence, found.probabilities, found.candidate).take(
+            confidence >= MIN_CONFIDENCE
+        )
 
 
 def logit(chance: np.ndarray) -> np.ndarray:

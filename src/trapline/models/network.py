@@ -22,7 +22,7 @@ class Example:
     file: str
     xyxy_norm: np.ndarray
     class_ids: np.ndarray
-    location: str
+    sequence: str
     augmented: bool
 
 

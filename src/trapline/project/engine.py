@@ -1,5 +1,6 @@
 """Driving DVC."""
 
+import logging
 import os
 import sysconfig
 from collections.abc import Iterator
@@ -46,6 +47,10 @@ class Engine:
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        """Of DVC's chatter, only which stage is running; of its errors, one message."""
+        handlers = logging.getLogger("dvc").handlers
+        for handler in handlers:
+            handler.addFilter(_is_news)
         try:
             yield
         except DvcException as error:
@@ -53,6 +58,13 @@ class Engine:
                 raise TraplineError(self.project.failure_file.read_text(encoding="utf-8")) from error
             cause = f": {error.__cause__}" if error.__cause__ else ""
             raise TraplineError(f"DVC stopped: {error}{cause}. The same command goes on from here.") from error
+        finally:
+            for handler in handlers:
+                handler.removeFilter(_is_news)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    return record.levelno > logging.INFO or str(record.msg).startswith(("Running stage", "Stage '%s' is cached"))
 
 
 def _initialise(root: Path) -> Repo:

@@ -15,6 +15,6 @@ def training_examples(catalog: Catalog, classes: list[str], augmented: bool = Fa
     rows_of = catalog.boxes.groupby("file").indices
     none = np.empty(0, int)
     return [
-        Example(file, xyxy_norm[rows := rows_of.get(file, none)], class_ids[rows], location, augmented)
-        for file, location in zip(catalog.images["file"], catalog.images["location"], strict=True)
+        Example(file, xyxy_norm[rows := rows_of.get(file, none)], class_ids[rows], sequence, augmented)
+        for file, sequence in zip(catalog.images["file"], catalog.images["sequence"], strict=True)
     ]

@@ -88,6 +88,7 @@ class Learner(LightningModule):
             num_workers=max(0, workers),
             persistent_workers=workers > 0,
             pin_memory=self.device.type == "cuda",
+            generator=torch.Generator(),  # Or the loader would draw from the stream that dropout uses.
         )
 
     def configure_optimizers(self) -> torch.optim.Optimizer:

@@ -17,7 +17,7 @@ _WIDTHS = {"small": 384, "base": 768, "large": 1024, "giant": 1536}
 
 class Dinov2Arm(Arm):
     family: Literal["dinov2"] = "dinov2"
-    epochs: int = Field(6, ge=1, description="Of each head")
+    epochs: int = Field(8, ge=1, description="Of each head")
     batch_size: int = Field(8, ge=1)
     backbone: str = Field("vit_small_patch14_reg4_dinov2.lvd142m", description="A DINOv2 model of timm")
     frame_hw: tuple[Side, Side] = Field((336, 448), description="The whole picture's input size")
@@ -25,7 +25,7 @@ class Dinov2Arm(Arm):
     crop: Side = Field(252, description="The input size of the second look at each box")
     crop_blocks: int = Field(12, ge=1, description="Transformer blocks that a crop passes")
     crops_per_box: int = Field(2, ge=1, description="Shifted and mirrored crops of each training box")
-    head_width: int = Field(64, ge=8)
+    head_width: int = Field(48, ge=8)
     learning_rate: float = Field(0.003, gt=0)
     box_loss: BoxLossName = "giou"
     sequence_weight: float = Field(1, ge=0, description="How far a burst's frames vote on the species; 0 is off")

@@ -1,14 +1,12 @@
 """The frozen transformer, whose features are computed once and kept in the store."""
 
 from functools import cached_property
-from pickle import UnpicklingError
 from typing import Any
 
 import numpy as np
 import timm
 import torch
 import torch.nn.functional as F
-from safetensors import SafetensorError
 from timm.models.vision_transformer import checkpoint_filter_fn
 from torch import nn
 
@@ -43,7 +41,7 @@ class FrozenBackbone(nn.Module):
         try:
             weights = checkpoint_filter_fn(timm.models.load_state_dict(str(path)), self.vit)
             self.vit.load_state_dict({name: weights[name] for name in self.vit.state_dict()})
-        except (KeyError, RuntimeError, SafetensorError, UnpicklingError, EOFError) as error:
+        except Exception as error:  # What a reader raises on a foreign file depends on its first bytes.
             raise TraplineError(f"{path} does not hold the weights of {self.name}. Name another file.") from error
         self._place_tokens()
 

@@ -60,7 +60,8 @@ def _learn_species(network: Dinov2Network, crops: FeatureFile) -> None:
     own = np.array([t.box != BACKGROUND and not t.example.augmented for t in crops.targets])
     targets = [target for target, keep in zip(crops.targets, own, strict=True) if keep]
     files = np.array([target.example.file for target in targets])
-    logits = held_out_logits(descriptions[own], labels[own], files, outputs - 1)
+    sequences = np.array([target.example.sequence for target in targets])
+    logits = held_out_logits(descriptions[own], labels[own], sequences, outputs - 1)
     by_file = defaultdict(list)
     for file, chances in zip(files, softmax(logits, axis=1), strict=True):
         by_file[str(file)].append(chances)

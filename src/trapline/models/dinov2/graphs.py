@@ -4,11 +4,12 @@ import torch
 from torch import nn
 
 from trapline.models.dinov2.backbone import FrozenBackbone
+from trapline.models.dinov2.edge_head import EdgeHead
 from trapline.models.dinov2.head import BoxHead
 
-_CENTRE_PULL = 0.25
-"""A crop is about the animal at its centre: cells count less with distance, at this standard deviation."""
-_SHARPNESS = 3
+_MIN_SIDE = 0.05
+_POOLING_SPREAD = 0.25
+"""In box sides: patches count less toward the corners, which are mostly background."""
 
 
 class FrameGraph(nn.Module):
@@ -27,7 +28,7 @@ class FrameGraph(nn.Module):
 class CropGraph(nn.Module):
     """`species` has a logit for each class, and a last one for background."""
 
-    def __init__(self, backbone: FrozenBackbone, head: BoxHead, species: nn.Linear) -> None:
+    def __init__(self, backbone: FrozenBackbone, head: EdgeHead, species: nn.Linear) -> None:
         super().__init__()
         self.backbone, self.head, self.species = backbone, head, species
 
@@ -37,14 +38,12 @@ class CropGraph(nn.Module):
         return box, (quality * logits.softmax(dim=1)[:, :-1].sum(dim=1)).sqrt(), logits[:, :-1].softmax(dim=1)
 
     def describe(self, features: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """The box that the cells vote for, its quality, and the features of what it holds."""
-        patches, centres = features[:, 1:], self.head.centres
-        boxes, logits = self.head(patches)
-        scores = logits.sigmoid()
-        pull = -0.5 * ((centres - 0.5) / _CENTRE_PULL).square().sum(dim=1)
-        votes = (_SHARPNESS * ((scores + 1e-6).log() + pull)).softmax(dim=1)
-        box = (votes[..., None] * boxes).sum(dim=1)
-        offsets = (centres - (box[:, None, :2] + box[:, None, 2:]) / 2) / (box[:, None, 2:] - box[:, None, :2])
-        inside = (-8 * offsets.square().sum(dim=-1)).softmax(dim=1)
+        """The box, how much of it looks like an animal, and the features of what it holds."""
+        patches = features[:, 1:]
+        box, marks = self.head(patches)
+        centre, size = (box[:, :2] + box[:, 2:]) / 2, (box[:, 2:] - box[:, :2]).clamp(min=_MIN_SIDE)
+        box = torch.cat([centre - size / 2, centre + size / 2], dim=1)
+        offsets = (self.head.centres - centre[:, None]) / size[:, None]
+        inside = (-0.5 * (offsets / _POOLING_SPREAD).square().sum(dim=-1)).softmax(dim=1)
         pooled = (inside[..., None] * patches).sum(dim=1)
-        return box, (votes * scores).sum(dim=1), torch.cat([features[:, 0], pooled], dim=1)
+        return box, (inside * marks.sigmoid()).sum(dim=1), torch.cat([features[:, 0], pooled], dim=1)

@@ -26,9 +26,8 @@ class BoxHead(nn.Module):
 
     def __init__(self, features: int, width: int, grid_hw: tuple[int, int], typical_cells: float) -> None:
         super().__init__()
-        self.grid_hw, self.typical_cells = grid_hw, typical_cells
-        self.reduce = nn.Sequential(nn.Linear(features, width), nn.GELU())
-        self.blocks = nn.Sequential(*(_Block(width, dilation) for dilation in (1, 2, 1)))
+        self.typical_cells = typical_cells
+        self.trunk = Trunk(features, width, grid_hw, dilations=(1, 2, 3))
         self.mix = nn.Sequential(nn.Conv2d(width, width, 1), nn.ReLU())
         self.predict = nn.Conv2d(width, 5, 1)
         nn.init.normal_(self.predict.weight, std=0.01)
@@ -38,8 +37,7 @@ class BoxHead(nn.Module):
 
     def forward(self, patches: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """From N × cells × features to boxes (N × cells × 4, shares of the grid) and their logits (N × cells)."""
-        grid = self.reduce(patches).reshape(patches.shape[0], *self.grid_hw, -1).permute(0, 3, 1, 2)
-        outputs = self.predict(self.mix(self.blocks(grid))).flatten(2).transpose(1, 2).float()
+        outputs = self.predict(self.mix(self.trunk(patches))).flatten(2).transpose(1, 2).float()
         centre = self.centres + outputs[..., 1:3] * self.cell * (self.typical_cells / 2)
         half = outputs[..., 3:].clamp(max=4).exp() * self.cell * (self.typical_cells / 2)
         return torch.cat([centre - half, centre + half], dim=-1), outputs[..., 0]
@@ -67,6 +65,19 @@ class BoxHead(nn.Module):
         overlap = box_iou(predicted, truth).gather(1, owner[:, None])[:, 0]
         weights = bells.gather(1, owner[:, None])[:, 0] * (nearness > 0.05)
         return truth[owner], weights, nearness * (0.5 + 0.5 * overlap)
+
+
+class Trunk(nn.Module):
+    """From N × cells × features to a narrow N × width × rows × columns grid in which cells know their neighbours."""
+
+    def __init__(self, features: int, width: int, grid_hw: tuple[int, int], dilations: tuple[int, ...]) -> None:
+        super().__init__()
+        self.grid_hw = grid_hw
+        self.reduce = nn.Sequential(nn.Linear(features, width), nn.GELU())
+        self.blocks = nn.Sequential(*(_Block(width, dilation) for dilation in dilations))
+
+    def forward(self, patches: torch.Tensor) -> torch.Tensor:
+        return self.blocks(self.reduce(patches).reshape(patches.shape[0], *self.grid_hw, -1).permute(0, 3, 1, 2))
 
 
 class _Block(nn.Module):

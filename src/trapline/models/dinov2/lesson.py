@@ -1,4 +1,4 @@
-"""Training a box head on stored features."""
+"""Training a head on stored features."""
 
 import math
 
@@ -7,6 +7,7 @@ import torch
 
 from trapline.models.box_losses import BoxLoss
 from trapline.models.dinov2.arm import Dinov2Arm
+from trapline.models.dinov2.edge_head import EdgeHead
 from trapline.models.dinov2.head import BoxHead
 from trapline.models.dinov2.views import FeatureFile
 from trapline.models.network import Lesson
@@ -19,7 +20,7 @@ _WARM_UP = 0.1
 
 
 class HeadLesson(Lesson):
-    def __init__(self, name: str, head: BoxHead, features: FeatureFile, arm: Dinov2Arm) -> None:
+    def __init__(self, name: str, head: BoxHead | EdgeHead, features: FeatureFile, arm: Dinov2Arm) -> None:
         super().__init__()
         self.name, self.head, self.features = name, head, features
         self.epochs, self.batch_size, self.learning_rate = arm.epochs, arm.batch_size, arm.learning_rate

@@ -7,6 +7,7 @@ from torch import nn
 
 from trapline.models.dinov2.arm import Dinov2Arm
 from trapline.models.dinov2.backbone import FrozenBackbone
+from trapline.models.dinov2.edge_head import EdgeHead
 from trapline.models.dinov2.graphs import CropGraph, FrameGraph
 from trapline.models.dinov2.head import BoxHead
 from trapline.models.manifest import Crops, Inputs
@@ -24,12 +25,12 @@ class Dinov2Network(Network):
     def __init__(self, arm: Dinov2Arm, classes: int) -> None:
         super().__init__()
         self.arm = arm
-        self.crops = Crops(size=arm.crop, context=_CONTEXT, min_confidence=0.15, most=8)
+        self.crops = Crops(size=arm.crop, context=_CONTEXT, min_confidence=0.22, most=8)
         self.inputs = Inputs(frame_hw=arm.frame_hw, nms_iou=0.4, crops=self.crops, sequence_weight=arm.sequence_weight)
         self.backbone = FrozenBackbone(arm)
         width, (frame, crop) = self.backbone.width, (self.backbone.grids[view] for view in ("frame", "crop"))
         self.frame_head = BoxHead(width, arm.head_width, frame, max(2, frame[0] * _TYPICAL_BOX))
-        self.crop_head = BoxHead(width, arm.head_width, crop, crop[0] / _CONTEXT * 0.75)
+        self.crop_head = EdgeHead(width, arm.head_width, crop[0])
         self.species = nn.Linear(2 * width, classes + 1)
         self.held_out: dict[str, np.ndarray] = {}
 

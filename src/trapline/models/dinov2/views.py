@@ -16,7 +16,6 @@ from trapline.models.manifest import Crops
 from trapline.models.network import Example
 
 BACKGROUND = -1
-_MIN_VISIBLE = 0.4
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def crops_of(
     for box, xyxy_norm in enumerate(example.xyxy_norm):
         for copy in range(1 if example.augmented else per_box):
             centre, size = np.split(xyxy_to_cxcywh(xyxy_norm), 2)
-            loose = np.concatenate([centre + size * rng.normal(0, 0.1, 2), size * np.exp(rng.normal(0.03, 0.17))])
+            loose = np.concatenate([centre + size * rng.normal(0, 0.1, 2), size * np.exp(rng.normal(0, 0.18, 2))])
             view = crop(picture, cxcywh_to_xyxy(loose), crops.size, crops.context)
             yield _labelled(view, example, box, mirrored=copy % 2 == 1)
     for xyxy_norm in false_alarms:
@@ -75,9 +74,7 @@ def strongest_false_alarm(xyxy_norm: np.ndarray, scores: np.ndarray, example: Ex
 
 
 def _labelled(view: View, example: Example, box: int, mirrored: bool) -> tuple[np.ndarray, Target]:
-    whole = view.from_picture(example.xyxy_norm)
-    visible = area(whole.clip(0, 1)) >= _MIN_VISIBLE * area(whole)
-    pixels, xyxy_norm = view.pixels, whole[visible]
+    pixels, xyxy_norm = view.pixels, view.from_picture(example.xyxy_norm[[] if box == BACKGROUND else [box]])
     if mirrored:
         pixels, xyxy_norm = pixels[:, ::-1], xyxy_norm[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0]
     return pixels, Target(example, xyxy_norm, box)
