@@ -11,7 +11,7 @@ run: install
 	.venv/bin/trapline run $(ARGS)
 
 test: install
-	.venv/bin/pytest $(ARGS)
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder $(ARGS)
 
 lint: install
 	.venv/bin/ruff check .

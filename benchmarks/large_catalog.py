@@ -17,7 +17,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import psutil
-from scoring import processor
+from machine import processor
 
 CAMERAS, CLASSES, FRAMES = 400, 40, 3
 

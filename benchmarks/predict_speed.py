@@ -12,8 +12,6 @@ YOLO the same, but gives the default arm its most crops for every picture.
 import argparse
 import json
 import os
-import platform
-import re
 import shutil
 import statistics
 import struct
@@ -26,6 +24,7 @@ from pathlib import Path
 
 import psutil
 import torch
+from machine import processor
 from PIL import ExifTags, Image
 from predict_peer import megadetector_network, write_peer_models
 
@@ -191,11 +190,7 @@ def main():
     parser.add_argument("--sizes", nargs="+", choices=("full-size", "small"), default=("full-size", "small"))
     parser.add_argument("--peer-side", type=int, default=1280, help="a multiple of 256")
     args = parser.parse_args()
-    info = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    print(
-        f"{cores()} cores of {named[1] if named else platform.processor()}, {torch.backends.cpu.get_cpu_capability()}"
-    )
+    print(processor())
     with tempfile.TemporaryDirectory() as work:
         os.environ["YOLO_CONFIG_DIR"] = work
         measures[args.measure](args, Path(work))

@@ -12,8 +12,6 @@ import argparse
 import contextlib
 import io
 import os
-import platform
-import re
 import tarfile
 import tempfile
 import time
@@ -21,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from machine import processor
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
@@ -99,12 +98,6 @@ def main() -> None:
         theirs, scores = peer(truth.fully_labelled(), detections, lean)
         apart = np.abs(np.subtract(scores, [ours.map50, ours.map50_95])).max()
         print(f"{name}: {theirs:.1f} s, {theirs / seconds:.1f} times trapline's; the scores differ by {apart:.1e}")
-
-
-def processor() -> str:
-    info = Path("/proc/cpuinfo")
-    name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    return name[1] if name else platform.processor()
 
 
 if __name__ == "__main__":

@@ -10,16 +10,13 @@ from pathlib import Path
 from trapline.data.catalog import Catalog
 from trapline.files import read_json
 from trapline.hardware import cores
+from trapline.project.estimate import folder_bytes
 from trapline.project.layout import Project
 from trapline.stages.graph import STAGES
 
 SIZES = (1_000_000, 10_000_000)
 FIXED = ("audit", "export", "register", "report")
 """Stages that run the network on a capped number of images, or on none."""
-
-
-def size_of(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 def row(*cells: str) -> None:
@@ -50,10 +47,10 @@ def main() -> None:
 
     tables = sum(table.memory_usage(deep=True).sum() for table in (catalog.images, catalog.boxes, catalog.tags))
     places = {
-        "Originals, in the DVC remote": size_of(project.path("data")),
-        "Catalog and packed pictures": size_of(project.path("catalog")),
-        "Augmented copies": size_of(project.path("augmented")),
-        "Store": size_of(project.root / os.environ.get("TRAPLINE_STORE", ".trapline/store")),
+        "Originals, in the DVC remote": folder_bytes(project.path("data")),
+        "Catalog and packed pictures": folder_bytes(project.path("catalog")),
+        "Augmented copies": folder_bytes(project.path("augmented")),
+        "Store": folder_bytes(project.root / os.environ.get("TRAPLINE_STORE", ".trapline/store")),
         "Catalog's tables, in memory": tables,
     }
     print()

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from machine import processor
 
 BIN = Path(sys.executable).parent
 
@@ -32,7 +33,7 @@ def measure(folder: Path, *command: str) -> tuple[float, float]:
 def main(folder: Path, options: list[str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     seconds, peak_gb = measure(folder, "trapline", "run", *options)
-    print(f"First run: {seconds:.0f} s, {peak_gb:.2f} GB")
+    print(f"First run on {processor()}: {seconds:.0f} s, {peak_gb:.2f} GB")
     for stage, cost in json.loads((folder / ".trapline/timings.json").read_text()).items():
         print(f"  {stage:28} {cost['seconds']:6.1f} s {cost['peak_mb']:6} MB")
     print(f"With nothing to do: {measure(folder, 'trapline', 'run', *options)[0]:.1f} s")

@@ -11,8 +11,6 @@ import argparse
 import json
 import multiprocessing
 import os
-import platform
-import re
 import shutil
 import tempfile
 import time
@@ -23,6 +21,7 @@ import cv2
 import numpy as np
 import pandas as pd
 import torch
+from machine import processor
 
 from trapline.data.boxes import XYXY, xyxy_to_cxcywh
 from trapline.data.catalog import Catalog
@@ -138,12 +137,6 @@ def score(network, folder):
     return scores.map50, scores.map50_95
 
 
-def processor():
-    info = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    return f"{named[1] if named else platform.processor()}, {torch.backends.cpu.get_cpu_capability()}"
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("measure", choices=SIZES)
@@ -174,7 +167,7 @@ def main():
                 rows.append((trainer, seed, args.images * args.epochs / seconds, *scores))
     table = pd.DataFrame(rows, columns=["trainer", "seed", "images/s", "mAP50", "mAP50-95"])
     table = table if accuracy else table.iloc[:, :3]
-    print(f"YOLOv8{arm.scale}, {arm.image_size} px, batch {arm.batch_size}; {args.threads} threads of {processor()}")
+    print(f"YOLOv8{arm.scale}, {arm.image_size} px, batch {arm.batch_size}; {args.threads} threads on {processor()}")
     print(table.round(3).to_string(index=False))
     by_trainer = table.drop(columns="seed").groupby("trainer")
     if len(args.seeds) > 1:

@@ -41,9 +41,6 @@ class Store:
         except FileNotFoundError:
             return None
 
-    def has(self, key: str) -> bool:
-        return (self.folder / _name(key)).exists()
-
     def put(self, key: str, data: bytes) -> None:
         if len(data) > self.max_bytes:
             return
@@ -95,7 +92,6 @@ class S3Store(Store):
         self._bucket, _, prefix = self.url.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix.strip('/')}/".lstrip("/")
         self._front = Store(self.folder, self.max_bytes)
-        self._listed: dict[str, set[str]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return S3Store, (self.folder, self.max_bytes, self.url)
@@ -107,22 +103,13 @@ class S3Store(Store):
                 self._front.put(key, data)
         return data
 
-    def has(self, key: str) -> bool:
-        """One request lists a thousand keys, so a million are not asked for one by one."""
-        if self._front.has(key):
-            return True
-        name = _name(key)
-        if name[:3] not in self._listed:
-            self._listed[name[:3]] = {entry.name for entry in self._entries(name[:3])}
-        return name in self._listed[name[:3]]
-
     def trim(self) -> None:
         self._front.trim()
         super().trim()
 
-    def _entries(self, under: str = "") -> Iterator[_Entry]:
+    def _entries(self) -> Iterator[_Entry]:
         with self._s3() as s3:
-            for page in s3.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=self._prefix + under):
+            for page in s3.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=self._prefix):
                 for item in page.get("Contents", ()):
                     yield _Entry(item["LastModified"].timestamp(), item["Size"], item["Key"].removeprefix(self._prefix))
 
@@ -131,13 +118,11 @@ class S3Store(Store):
         with self._s3() as s3:
             s3.put_object(Bucket=self._bucket, Key=self._prefix + name, Body=data)
         self._front.put(key, data)
-        self._listed.get(name[:3], set()).add(name)
 
     def _remove(self, name: str) -> None:
         with self._s3() as s3:
             s3.delete_object(Bucket=self._bucket, Key=self._prefix + name)
         super()._remove(name)
-        self._listed.get(name[:3], set()).discard(name)
 
     @contextmanager
     def _s3(self) -> Iterator[Any]:

@@ -32,7 +32,7 @@ def test_the_least_recently_read_goes_first(tmp_path):
         os.utime(next(tmp_path.rglob(key)), (age, age))
     store.get(digest("a"))
     store.put(digest("d"), bytes(300))
-    assert [store.has(digest(key)) for key in "abcd"] == [True, False, True, True]
+    assert [store.get(digest(key)) is not None for key in "abcd"] == [True, False, True, True]
 
 
 def test_trimming_leaves_files_that_are_not_the_stores(tmp_path):
@@ -62,11 +62,10 @@ def pod(s3, monkeypatch, tmp_path_factory):
 def test_a_fresh_pod_finds_what_another_stored(pod):
     pod().put("features", b"123")
     worker = pickle.loads(pickle.dumps(pod()))
-    assert worker.has("features")
     assert worker.get("features") == b"123"
-    assert (worker.has("other"), worker.get("other")) == (False, None)
+    assert worker.get("other") is None
     worker.delete("features")
-    assert (worker.has("features"), pod().get("features")) == (False, None)
+    assert (worker.get("features"), pod().get("features")) == (None, None)
 
 
 def test_the_bucket_and_the_folder_in_front_stay_under_the_cap(pod, s3):

@@ -1,5 +1,6 @@
 """Opening MLflow, so that whatever goes wrong there is one clear message with no secret in it."""
 
+import logging
 import os
 import shutil
 import sqlite3
@@ -47,6 +48,7 @@ class Connection:
 @contextmanager
 def connect(project: Path, patient: bool = True) -> Iterator[Connection]:
     """The project's MLflow. Only a `patient` connection waits for a server to come back."""
+    logging.getLogger("mlflow").setLevel(logging.WARNING)
     location = Location.of(project)
     settings = _QUIET | ({k: os.environ.get(k, v) for k, v in _PATIENT.items()} if patient else _HASTY)
     try:

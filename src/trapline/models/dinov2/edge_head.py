@@ -34,7 +34,7 @@ class EdgeHead(nn.Module):
         self.register_buffer("places", (torch.arange(side) + 0.5) / side, persistent=False)
 
     def forward(self, patches: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """From N × cells × features to the box (N × 4, shares of the crop) and the logits of being in it (N × cells)."""
+        """From N × cells × features to the box (N × 4, shares of the crop) and each cell's logit of being in it."""
         grid = self.trunk(patches)
         marks = self.mark(grid)
         pairs = []
