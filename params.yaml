@@ -77,7 +77,7 @@ arms:
     epochs: 8                   # Of each head
     batch_size: 8
     pretrained: true            # true downloads weights, false starts from random, or a file
-    validate_every: 0           # Score on the val splits every N epochs and keep the best
+    validate_every: 0           # 0, as only the finished model can be scored
     backbone: vit_small_patch14_reg4_dinov2.lvd142m # A DINOv2 model of timm
     frame_hw: [336, 448]        # The whole picture's input size
     frame_blocks: 8             # Transformer blocks that the frame passes

@@ -13,6 +13,7 @@ from trapline.errors import TraplineError
 from trapline.files import PARTIAL, atomic_file, digest
 
 _DIGEST = re.compile(r"[0-9a-f]{32}")
+_NOTE = re.compile(rf"notes/{_DIGEST.pattern}")
 _OURS = re.compile(rf"([0-9a-f]{{2}})/(\1[0-9a-f]{{30}}|\.[0-9a-f]{{32}}{re.escape(PARTIAL)})")
 """Nothing else is ever deleted, as the store may be pointed at a place that holds other files."""
 _SLACK = 0.1
@@ -47,6 +48,10 @@ class Store:
         if len(data) > self._room:
             self._room = min(self._make_room(len(data)), len(data) + _SLACK * self.max_bytes)
         self._room -= len(data)
+        self._write(key, data)
+
+    def put_note(self, key: str, data: bytes) -> None:
+        """For a key from `note_key`: a few bytes that the cap neither counts nor evicts."""
         self._write(key, data)
 
     def delete(self, key: str) -> None:
@@ -144,7 +149,13 @@ def _client(*process_and_settings: object) -> Any:
     return boto3.session.Session().client("s3")
 
 
+def note_key(*parts: Any) -> str:
+    return f"notes/{digest(*parts)}"
+
+
 def _name(key: str) -> str:
+    if _NOTE.fullmatch(key):
+        return key
     name = key if _DIGEST.fullmatch(key) else digest(key)
     return f"{name[:2]}/{name}"
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.servers import BUCKET, s3_client
 from trapline.errors import TraplineError
 from trapline.files import digest
-from trapline.store import Store, open_store
+from trapline.store import Store, note_key, open_store
 
 
 def size(folder):
@@ -66,6 +66,14 @@ def test_a_fresh_pod_finds_what_another_stored(pod):
     assert worker.get("other") is None
     worker.delete("features")
     assert (worker.get("features"), pod().get("features")) == (None, None)
+
+
+def test_a_note_outlasts_a_full_store(pod):
+    pod().put_note(note_key("job"), b"kept")
+    store = pod(100)
+    for number in range(5):
+        store.put(str(number), bytes(60))
+    assert pod().get(note_key("job")) == b"kept"
 
 
 def test_the_bucket_and_the_folder_in_front_stay_under_the_cap(pod, s3):

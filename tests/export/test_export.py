@@ -15,6 +15,8 @@ from trapline.files import read_json
 from trapline.inference.catalogued import detect_images
 from trapline.inference.detector import Detector
 from trapline.models.manifest import Manifest
+from trapline.registry.bundle import export_result
+from trapline.stages import export as stage
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +51,13 @@ def test_an_export_whose_detections_differ_is_recorded_as_failed(staged, referen
     result = verify(folder, reference, ExportParams())
     assert result["status"] == "failed"
     assert "of its detections are the original's" in result["reasons"][0]
+
+
+def test_an_export_that_will_not_load_is_recorded_and_the_run_goes_on(staged, tmp_path, monkeypatch):
+    monkeypatch.setattr(stage, "write_graphs", lambda network, folder: (folder / "frame.onnx").write_text("junk"))
+    inputs = staged.path("catalog"), staged.path("splits"), staged.path("model", "dinov2")
+    stage.export(ExportParams(max_images=1), 0, *inputs, tmp_path)
+    assert export_result(tmp_path)["status"] == "failed"
 
 
 def test_finding_nothing_is_not_agreement(reference):

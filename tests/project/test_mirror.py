@@ -130,3 +130,11 @@ def test_a_project_inside_the_folder_or_a_linked_mirror_is_refused(root, survey)
     with pytest.raises(TraplineError, match="is a link"):
         plan_mirror(root, survey)
     assert not is_trapline_data(root)
+
+
+def test_an_edit_made_in_the_mirror_is_not_overwritten(root, survey):
+    plan = plan_mirror(root, survey)
+    plan.apply()
+    next(plan.target.rglob("*.json")).write_text("{}")
+    with pytest.raises(TraplineError, match="edited in the project"):
+        plan_mirror(root, survey)

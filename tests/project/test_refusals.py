@@ -65,6 +65,7 @@ def test_what_will_not_fit_on_the_disk(refused, sample, monkeypatch):
         ("--set trian.epochs=3", "Did you mean 'train'?"),
         ("--set arms.dinov2.bachsize=3", "Did you mean 'arms.dinov2.batch_size'?"),
         ("--set train.epochs=many", "'train.epochs' can't be 'many'"),
+        ("--set arms.dinov2.validate_every=1", "can't be 1"),
         ("--set train.epochs", "KEY=VALUE"),
         ("--set seed.x=1", "'seed' has no parts"),
         ("--set active=3", "'active' can't be 3"),
@@ -87,6 +88,11 @@ def test_a_mistake_in_params_yaml(folder, refused, text, message):
     said = refused()
     assert "params.yaml" in said
     assert message in said
+
+
+def test_the_sample_in_a_project_of_real_data(folder, refused):
+    (folder / "params.yaml").write_text("register: {project: spring}")
+    assert "the sample must not take its place" in refused()
 
 
 def test_broken_json(folder, refused, sample):

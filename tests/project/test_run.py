@@ -26,7 +26,7 @@ class Workstation:
     def __init__(self, top):
         uv = shutil.which("uv", path=os.pathsep.join([str(ROOT / ".tools/uv/bin"), os.environ["PATH"]]))
         skip_unless(uv, "uv is needed to build the wheel")
-        self.folder, self.bin, home = top / "my project", top / "env" / "bin", top / "home"
+        self.folder, self.bin, home = top / "me@uni project", top / "env" / "bin", top / "home"
         for folder in (self.folder, home):
             folder.mkdir()
         subprocess.run([uv, "build", "-q", "--wheel", "-o", top, ROOT], check=True)
@@ -145,11 +145,19 @@ def test_real_data_replaces_the_sample_and_its_champion_and_quick_never_promotes
     assert [path.name for path in (user.folder / "data").iterdir() if path.is_dir()] == ["survey"]
     assert user.json("out/promotion/promotion.json")["verdict"] == "skipped"
     assert "champion" in user.trapline("predict", survey, "--out", user.folder.parent / "none.json", code=2)
+    assert "no version to promote" in user.trapline("promote", code=2)
     assert "max_images: null" in (user.folder / "params.yaml").read_text()
     assert "split" in json.loads(user.dvc("status", "--json"))
     assert before == {
         path: (path.read_bytes(), path.stat().st_mtime_ns) for path in survey.rglob("*") if path.is_file()
     }
+
+
+def test_plain_dvc_does_not_go_on_with_a_killed_quick_run(user):
+    lock = user.folder / "trapline.lock"
+    lock.write_text(lock.read_text().replace("quick: false", "quick: true"))
+    assert "--quick run was cut short" in user.trapline("stage", "train", "--arm", "dinov2", code=2)
+    assert "quick: false" in lock.read_text()
 
 
 def test_weights_that_will_not_download_give_one_message(user):

@@ -34,8 +34,8 @@ def entrant(truth, found, data="first", cameras=()):
     return Entrant(manifest, boxes.assign(box=0, confidence=0.9, probability=1.0))
 
 
-def judge(truth, challenger, champion):
-    findings, scores = Contest(PromoteParams(), truth, None, {}, challenger).judge(champion)
+def judge(truth, challenger, champion, outdated=False):
+    findings, scores = Contest(PromoteParams(), truth, None, {}, challenger).judge(champion, outdated)
     return " ".join(finding.reason for finding in findings if not finding.passed), scores
 
 
@@ -61,6 +61,27 @@ def test_new_data_or_species_may_lose_a_margin_and_any_other_model_must_gain(fou
     assert objection in objections if objection else not objections
     assert scores["champion"] == pytest.approx(0.8, abs=0.01)
     assert scores["difference"]["value"] == pytest.approx((found.get("fox", 80) - 80) / 200, abs=0.006)
+
+
+def test_data_older_than_the_champion_earns_no_margin():
+    older = entrant(TRUTH, CHAMPION | {"fox": 78}, "second")
+    assert "must gain" in judge(TRUTH, older, entrant(TRUTH, CHAMPION), outdated=True)[0]
+
+
+def test_another_deal_of_the_same_images_or_a_change_on_a_test_camera_is_not_new_data():
+    truth = survey({"fox": 3})
+    images = truth.images.assign(hash="", split=["train", "cis_val", "trans_test"])
+    first = replace(truth, images=images)
+    redealt = replace(truth, images=images.assign(split=["cis_test", "train", "trans_test"]))
+    assert first.data_hash() == redealt.data_hash() == first.where(images["split"] != "trans_test").data_hash()
+    assert first.data_hash() != replace(first, boxes=first.boxes.assign(label=["deer", "fox", "fox"])).data_hash()
+
+
+@pytest.mark.parametrize("names", [{"fox": "vulpes"}, {"fox": "vulpes", "deer": "cervus", "lynx": "felis"}])
+def test_classes_renamed_without_a_word_do_not_let_a_useless_model_through(names):
+    truth = replace(TRUTH, boxes=TRUTH.boxes.replace({"label": names}))
+    useless = entrant(truth, CHAMPION | dict.fromkeys(names.values(), 0), "second")
+    assert "ingest.rename" in judge(truth, useless, entrant(TRUTH, CHAMPION))[0]
 
 
 def test_a_better_mean_does_not_excuse_a_collapsed_class():

@@ -23,6 +23,7 @@ def test_promotions_refusals_and_a_rollback_are_recorded_told_and_respected(lab,
     spoilt = lab.challenge(2, "second", lab.confused())
     assert (spoilt["verdict"], spoilt["champion"]) == ("refused", "1")
     assert spoilt["scores"]["challenger"] < spoilt["scores"]["champion"]
+    assert lab.challenge(2, "second", lab.confused())["verdict"] == "refused"  # The webhook hears of it once.
     assert lab.challenge(3, "third")["verdict"] == "promoted"
     assert (local_version(lab), lab.is_stale()) == ("trapline version 3", False)
 
@@ -74,6 +75,11 @@ def test_rollbacks_walk_back_through_the_champions_and_then_stop(lab):
         trapline.rollback(project=lab.root)
     assert trapline.promote("v3", project=lab.root).champion == "3"
     assert trapline.rollback(project=lab.root).champion == "1"
+
+
+def test_a_former_champion_does_not_come_back_as_new_data(lab):
+    assert [lab.challenge(*each)["verdict"] for each in ((1, "may"), (2, "june"))] == ["promoted"] * 2
+    assert "must gain" in lab.challenge(1, "may")["reasons"][0]
 
 
 def test_the_pipeline_does_not_undo_a_choice_made_by_hand(lab):

@@ -20,7 +20,8 @@ from trapline.files import digest, read_json, write_text
 from trapline.stages.graph import ARM_OUTPUTS, STAGES, ArmFolders, code_hash
 from trapline.stages.params import Params
 from trapline.stages.runner import Inputs, run_stage
-from trapline.store import Store, open_store
+from trapline.store import Store, note_key, open_store
+from trapline.training.params import StoreParams
 
 _SHOWN_METRICS = ("map50", "map50_95", "map50_supported")
 
@@ -42,8 +43,8 @@ def _scratch() -> Iterator[Path]:
 
 
 def _notes() -> Store:
-    """For what is too large for an argument, or can't be one. Writing a note evicts nothing."""
-    return open_store(max_gb=1e9)
+    """For what is too large for an argument, or can't be one."""
+    return open_store(StoreParams().max_gb)
 
 
 def resolve(repository: str, branch: str, job: str, **outputs: str) -> list[str]:
@@ -52,20 +53,22 @@ def resolve(repository: str, branch: str, job: str, **outputs: str) -> list[str]
         commit = clone(repository, branch, checkout)
         project = find_project(checkout, repository)
         params = Params.load(project / "params.yaml")
-        _notes().put(digest("model", job), params.register_.name.encode())
+        _notes().put_note(note_key("model", job), params.register_.name.encode())
         cameras = (project / "cameras.csv").read_bytes()
-        _notes().put(digest(cameras), cameras)
+        _notes().put_note(note_key(cameras), cameras)
         values = {
             "commit": commit,
             "data": json.dumps(data_source(project), sort_keys=True),
-            "cameras": digest(cameras),
+            "cameras": note_key(cameras),
             "ingest_settings": _settings(params, "ingest"),
             "data_settings": _settings(params, "validate", "split", "augment"),
             "settings": _settings(params, *STAGES),
         }
     for name, path in outputs.items():
         write_text(Path(path), values[name])
-    return [json.dumps(json.loads(values["settings"]) | {"arm": arm}) for arm in params.active]
+    # Training needs these to find its MLflow run. The gate's settings must not make it run again.
+    per_arm = json.loads(_settings(params, *(name for name in STAGES if name not in ("promote", "report"))))
+    return [json.dumps(per_arm | {"arm": arm}) for arm in params.active]
 
 
 def _settings(params: Params, *stages: str) -> str:
@@ -119,8 +122,8 @@ def close(state: str, job: str) -> None:
     with _scratch():
         model = None
         with suppress(TraplineError):  # The store may be what failed.
-            model = _notes().get(digest("model", job))
-            _notes().delete(digest("model", job))
+            model = _notes().get(note_key("model", job))
+            _notes().delete(note_key("model", job))
         if state != "SUCCEEDED":
             from trapline.stages.tracking import report_failure
 

@@ -69,6 +69,8 @@ def run(
         say("The data is in. Commit the project's files, then `dvc push` and `git push`.")
         return {}
     print(*headline(project.root / "out", params.active), sep="\n")
+    if quick:
+        print("This was a --quick trial of a toy model. Its scores say nothing about a full run.")
     return read_json(project.metrics_file)
 
 

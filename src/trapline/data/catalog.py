@@ -78,6 +78,11 @@ class Catalog:
         """The images where whatever lies outside the boxes is known to be background."""
         return self.where(self.images["status"].isin(["boxed", "empty"]))
 
+    def data_hash(self) -> str:
+        """Tells new data from the same data dealt another way. The test cameras, which decide nothing, don't count."""
+        rest = self.where(self.images["split"].ne("trans_test"))
+        return replace(rest, images=rest.images.assign(split="")).content_hash()
+
     def content_hash(self) -> str:
         """Changes with any picture, label, camera, sequence or split; not with the order of rows."""
         tables = self.images[["file", "hash", "location", "sequence", "status", "split"]], self.boxes, self.tags

@@ -141,6 +141,8 @@ def _summary(catalog: Catalog, params: SplitParams, notes: list[str]) -> dict[st
         notes.append("No camera is held out, so there is no trans score: nothing shows how it does on a new camera.")
     if untaught := sorted(set(catalog.classes) - set(splits["train"]["classes"])):
         notes.append(f"These classes have no box in train, so they can't be learnt: {', '.join(untaught)}.")
+    if params.max_images:
+        notes.append(f"Each split is cut to {params.max_images:,} images, by --quick or split.max_images.")
     if params.method == "random":
         notes.append("The cis splits are random by image, so they share bursts with train and their scores flatter.")
     return {"method": params.method, "splits": splits, "notes": notes}

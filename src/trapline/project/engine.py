@@ -14,10 +14,12 @@ from scmrepo.exceptions import SCMError
 from scmrepo.git import Git
 
 from trapline.errors import TraplineError
-from trapline.project.layout import FAILURE_VARIABLE, Project
+from trapline.project.layout import FAILURE_VARIABLE, Project, place
 
 
 class Engine:
+    """For the project in the current folder. Targets are relative, as DVC reads `@` and `:` in them as syntax."""
+
     def __init__(self, project: Project) -> None:
         self.project = project
         with self._explained():
@@ -25,7 +27,7 @@ class Engine:
 
     def pull_data(self) -> None:
         try:
-            self.repo.pull([str(self.project.root / "data.dvc")])
+            self.repo.pull(["data.dvc"])
         except DvcException as error:
             raise TraplineError(
                 f"{self.project.path('data')} is missing, and neither DVC's cache nor a remote has it. Set the remote "
@@ -34,7 +36,7 @@ class Engine:
 
     def track_data(self) -> None:
         with self._explained():
-            self.repo.add(str(self.project.path("data")))
+            self.repo.add(place("data"))
 
     def reproduce(self, stage: str) -> None:
         """Bring a stage, and all before it, up to date."""
@@ -43,7 +45,7 @@ class Engine:
         path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
         variables = {"PATH": path, FAILURE_VARIABLE: str(self.project.failure_file)}
         with self._explained(), patch.dict(os.environ, variables):
-            self.repo.reproduce([f"{self.project.root / 'dvc.yaml'}:{stage}"])
+            self.repo.reproduce([stage])
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

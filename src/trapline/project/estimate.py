@@ -1,13 +1,16 @@
 """Saying what a run needs before it starts."""
 
 import shutil
+import sys
 import time
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
 from trapline.errors import TraplineError
+from trapline.progress import say
 from trapline.project.layout import Project
 from trapline.stages.graph import STAGES
 from trapline.stages.params import Params
@@ -66,7 +69,9 @@ def folder_bytes(folder: Path) -> int:
 
 def _gflops() -> float:
     if shutil.which("nvidia-smi"):
-        return _GPU_GFLOPS
+        if sys.platform == "linux" or "+cu" in version("torch"):
+            return _GPU_GFLOPS
+        say("This build of torch can't use the GPU. To use it, install a CUDA build, as pytorch.org describes.")
     matrix, fastest = np.ones((640, 640), np.float32), float("inf")
     for _ in range(5):
         started = time.perf_counter()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from trapline.data.decoding import IMAGE_SUFFIXES
 from trapline.data.reading import read_catalog
+from trapline.errors import TraplineError
 from trapline.progress import say
 from trapline.project.engine import Engine
 from trapline.project.estimate import estimate, refuse_what_wont_fit
@@ -34,6 +35,8 @@ class Intake:
         has_own = (
             data.is_dir() and any(path.is_dir() for path in data.iterdir()) and not holds_only_sample(project.root)
         )
+        if params.register_.project and not (has_own or mirror):
+            raise TraplineError(f"{data} holds no data set, and the sample must not take its place. Pass --data DIR.")
         others = [path for path in data.iterdir() if not mirror or path != mirror.target] if has_own else []
         sizes = [file.stat().st_size for path in others for file in path.rglob("*") if _is_image(file)]
         images, size = len(sizes), sum(sizes)

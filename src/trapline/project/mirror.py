@@ -105,6 +105,11 @@ def plan_mirror(root: Path, folder: Path) -> MirrorPlan:
         for file, stamp in stamps.items()
         if file in copies and mirrored.get(file) != stamp + copies[file][:2] and not _same(source / file, mirror / file)
     ]
+    if edited := [file for file in changed if (mirrored.get(file) or [])[:3] == stamps[file]]:
+        raise TraplineError(
+            f"{mirror / edited[0]} was edited in the project but not in {folder}, and would be lost. "
+            "Make the same edit there, delete this copy, or leave --data out."
+        )
     earlier = [file for file in copies if file in mirrored and is_image(file)]
     way_out = f"To replace it, delete data/{name} first; to add this beside it, give the folder another name."
     if not any(map(is_image, stamps)):

@@ -50,7 +50,9 @@ class Contest:
             detector = Detector.load(bundle / TRAINED, self.store)
             images = self._ground(detector.manifest)[1].images
             detections = detect_images(detector, Pictures(self.catalog), images, "Scoring the champion")
-        return self.judge(self.renamed(Entrant(detector.manifest, detections), champion.rename))
+        alike = model.versions(data_hash=self.challenger.manifest.data_hash)
+        outdated = any(int(version.number) < int(champion.number) for version in alike)
+        return self.judge(self.renamed(Entrant(detector.manifest, detections), champion.rename), outdated)
 
     def renamed(self, entrant: Entrant, trained_under: Mapping[str, str]) -> Entrant:
         """With its classes under today's names. Classes that were merged pool their probabilities."""
@@ -60,7 +62,8 @@ class Contest:
         rows["probability"] = rows.groupby(same)["probability"].transform("sum")
         return Entrant(entrant.manifest.model_copy(update={"classes": [*names.values()]}), rows.drop_duplicates(same))
 
-    def judge(self, champion: Entrant | None) -> tuple[list[Finding], dict[str, Any] | None]:
+    def judge(self, champion: Entrant | None, outdated: bool = False) -> tuple[list[Finding], dict[str, Any] | None]:
+        """`outdated` says that the challenger's data was here before the champion, so it brings nothing new."""
         split, truth = self._ground(champion.manifest if champion else None)
         if truth.boxes.empty:
             reason = (
@@ -70,7 +73,8 @@ class Contest:
             return [Finding(False, reason)], None
         truth = truth.fully_labelled()
         # The champion scores nothing on a species that it never learnt, which would hide a loss on the others.
-        if champion and (known := truth.boxes["label"].isin(champion.manifest.classes)).any():
+        known = truth.boxes["label"].isin(champion.manifest.classes if champion else [])
+        if known.any():
             truth = replace(truth, boxes=truth.boxes[known].reset_index(drop=True))
         cameras, boxes = truth.images["camera_id"].nunique(), len(truth.boxes)
         where = f"{split} ({boxes} boxes, {cameras} {'camera' if cameras == 1 else 'cameras'}"
@@ -84,8 +88,13 @@ class Contest:
         theirs = average_precision(truth, champion.detections)
         difference = paired_difference(truth, self.challenger.detections, champion.detections, 0, metric)
         figures |= {"champion": gate.headline(theirs)[1], "difference": asdict(difference)}
-        overall = gate.check_score(ours, theirs, self._news(champion.manifest), self.params, where)
-        return [overall, *gate.check_classes(ours, theirs, self.params)], figures
+        news = None if outdated else self._news(champion.manifest)
+        findings = [gate.check_score(ours, theirs, news, self.params, where)]
+        findings += gate.check_classes(ours, theirs, self.params)
+        findings += gate.check_names(self.challenger.manifest.classes, champion.manifest.classes, self.splits.classes)
+        if not known.any():  # There is nothing to compare, so it is judged like a first model.
+            findings.append(gate.check_floor(ours, self.params, where))
+        return findings, figures
 
     def _ground(self, champion: Manifest | None) -> tuple[str, Catalog]:
         """The images to score on: `trans_val`, or `cis_val` in a project that has too few cameras for one."""

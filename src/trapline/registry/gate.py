@@ -72,6 +72,18 @@ def check_classes(challenger: AveragePrecision, champion: AveragePrecision, para
     return findings
 
 
+def check_names(challenger: list[str], champion: list[str], labelled: list[str]) -> list[Finding]:
+    """A class that was renamed without a word would be left out of the comparison, and could collapse unseen."""
+    gone, new = sorted(set(champion) - set(labelled)), sorted(set(challenger) - set(champion))
+    if not (gone and new):
+        return []
+    reason = (
+        f"The labels no longer have {', '.join(gone)}, and now have {', '.join(new)}. If that is a renaming, say so "
+        "in ingest.rename; if not, use `trapline promote`."
+    )
+    return [Finding(False, reason)]
+
+
 def present_names(classes: list[str], then: Mapping[str, str], now: Mapping[str, str]) -> dict[str, str]:
     """What each class of a model trained under the renaming `then` is called under the renaming `now`."""
     names, now = {}, {label_key(old): new for old, new in now.items()}

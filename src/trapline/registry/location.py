@@ -90,9 +90,10 @@ def must_register_again(project: Path, registration: Path, promotion: Path) -> b
     if not (registration / "registration.json").is_file():
         return False
     location, registered = Location.of(project), read_json(registration / "registration.json")
-    if registered["registry"] != location.fingerprint:
+    # On a server, anyone may have changed the champion since.
+    if location.server or registered["registry"] != location.fingerprint:
         return True
-    if not location.server and not location.holds(registered["model"], registered["version"]):
+    if not location.holds(registered["model"], registered["version"]):
         return True
     if not (promotion / "promotion.json").is_file():
         return False

@@ -19,3 +19,4 @@ class RunPlan:
     params: dict[str, Any]
     tags: dict[str, str]
     arms: dict[str, ArmPlan]
+    quick: bool = False

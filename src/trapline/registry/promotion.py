@@ -49,8 +49,11 @@ def challenge(model: RegisteredModel, challenger: Version, judge: Judge) -> Outc
             findings, scores = judge(ledger.champion)
         if objections := [finding.reason for finding in findings if not finding.passed]:
             if len(Ledger.read(model).changes) == len(ledger.changes):
+                outcome = Outcome("refused", objections, model.name, challenger.number, champion, champion, scores)
+                if challenger.has_verdict("refused", objections):  # A weekly run with nothing new is no news.
+                    return outcome
                 model.record_verdict(challenger, "refused", objections)
-                return _told(Outcome("refused", objections, model.name, challenger.number, champion, champion, scores))
+                return _told(outcome)
         elif ledger.crown(challenger, "gate", reasons := [finding.reason for finding in findings]):
             number = challenger.number
             return _told(Outcome("promoted", reasons, model.name, number, champion, number, scores))

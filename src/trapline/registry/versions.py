@@ -45,6 +45,9 @@ class Version:
         """What the same model is known by when it is registered or trained a second time."""
         return [self.tags[key] for key in ("weights", "training") if key in self.tags]
 
+    def has_verdict(self, verdict: str, reasons: list[str]) -> bool:
+        return _verdict_tags(verdict, reasons).items() <= self.tags.items()
+
     @property
     def rename(self) -> dict[str, str]:
         """`ingest.rename` as it was in training."""
@@ -105,9 +108,9 @@ class RegisteredModel:
             self.connection.client.set_model_version_tag(self.name, version.number, f"{_PREFIX}{key}", value)
 
     def record_verdict(self, version: Version, verdict: str, reasons: list[str]) -> None:
-        text = " ".join(reasons)[:4000]
-        self.tag(version, {"verdict": verdict, "reasons": text})
-        self.connection.client.update_model_version(self.name, version.number, f"{verdict.capitalize()}. {text}")
+        self.tag(version, tags := _verdict_tags(verdict, reasons))
+        description = f"{verdict.capitalize()}. {tags['reasons']}"
+        self.connection.client.update_model_version(self.name, version.number, description)
 
     def require_files(self, version: Version) -> None:
         if not self._has(version.run_id, f"{version.artifact}/{TRAINED}", MANIFEST):
@@ -139,3 +142,7 @@ class RegisteredModel:
 
     def _has(self, run_id: str, folder: str, file: str) -> bool:
         return f"{folder}/{file}" in (each.path for each in self.connection.client.list_artifacts(run_id, folder))
+
+
+def _verdict_tags(verdict: str, reasons: list[str]) -> dict[str, str]:
+    return {"verdict": verdict, "reasons": " ".join(reasons)[:4000]}

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+from onnx.checker import ValidationError
 from torch.onnx import OnnxExporterError
 
 from trapline.data.catalog import Catalog
 from trapline.data.pictures import Pictures
+from trapline.errors import TraplineError
 from trapline.export.graphs import write_graphs
 from trapline.export.params import ExportParams
 from trapline.export.verification import Reference, reference_images, verify
@@ -26,11 +28,10 @@ def export(params: ExportParams, seed: int, catalog: Path, splits: Path, model: 
     folder.mkdir()
     try:
         write_graphs(network, folder)
-    except OnnxExporterError as error:
-        write_json(out / "export.json", {"status": "unsupported", "reasons": [str(error)], "precisions": {}})
-        return
-    manifest.model_copy(update={"runtime": "onnx"}).save(folder)
-    fp32 = verify(folder, Reference(truth, pictures, original, manifest.threshold), params)
-    write_json(
-        out / "export.json", {"status": fp32["status"], "reasons": fp32["reasons"], "precisions": {"fp32": fp32}}
-    )
+        manifest.model_copy(update={"runtime": "onnx"}).save(folder)
+        fp32 = verify(folder, Reference(truth, pictures, original, manifest.threshold), params)
+        record = {"status": fp32["status"], "reasons": fp32["reasons"], "precisions": {"fp32": fp32}}
+    except (OnnxExporterError, ValidationError, TraplineError) as error:
+        status = "unsupported" if isinstance(error, OnnxExporterError) else "failed"
+        record = {"status": status, "reasons": [str(error)], "precisions": {}}
+    write_json(out / "export.json", record)

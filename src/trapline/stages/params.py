@@ -48,6 +48,12 @@ class Params(Section):
     store: StoreParams = StoreParams()
     arms: Annotated[dict[ArmName, AnyArm], AfterValidator(lambda own: SHIPPED_ARMS | own)] = SHIPPED_ARMS
 
+    _quick: bool = False
+
+    @property
+    def is_quick(self) -> bool:
+        return self._quick
+
     @classmethod
     def load(cls, path: Path) -> "Params":
         return cls.parse(read_yaml(path), str(path))
@@ -85,7 +91,9 @@ class Params(Section):
             "promote": self.promote.model_copy(update={"enabled": False}),
             "arms": {name: arm.shrunk() for name, arm in self.arms.items()},
         }
-        return self.model_copy(update=changes)
+        quick = self.model_copy(update=changes)
+        quick._quick = True
+        return quick
 
 
 def read_yaml(path: Path) -> Any:

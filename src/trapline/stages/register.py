@@ -41,7 +41,7 @@ def register(
         for name in active:
             run, tags = arm_run(connection, plan, parent, name), _tags(name, arms[name], plan)
             _fill_in(run, arms[name])
-            if name == active[0]:
+            if name == active[0] and not plan.quick:
                 tags["challenger"] = "true"
             versions[name] = model.register(run, bundle_parts(arms[name].model, arms[name].export), tags).number
             run.tag(plan.tags | {f"trapline.{key}": tags[key] for key in ("audit", "export")})

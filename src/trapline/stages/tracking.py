@@ -32,20 +32,21 @@ _PAUSE_S = 30
 def plan_run(params: Params, splits: Path) -> RunPlan:
     from trapline.data.catalog import Catalog
 
-    data_hash = Catalog.load(splits).content_hash()
+    catalog = Catalog.load(splits)
+    data_hash = catalog.data_hash()
     settings = params.as_dict()
     shared = {key: settings[key] for key in ("seed", "active", *_TRAINING, *_MEASURING)}
     arms = {}
     for name in params.active:
         recipe = params.arm(name).model_dump(mode="json")
-        training = digest(data_hash, recipe, [settings[key] for key in ("seed", "ingest", "augment")])
+        training = digest(data_hash, recipe, [settings[key] for key in ("seed", "ingest", "split", "augment")])
         arms[name] = ArmPlan({"arm": recipe}, training)
     code = digest([code_hash(stage) for stage in STAGES if stage in (*_TRAINING, *_MEASURING)])
     tags = {"trapline.data_hash": data_hash, "trapline.code_hash": code, "trapline.version": __version__}
     if commit := _git_commit():
         tags["mlflow.source.git.commit"] = commit
-    key = digest(data_hash, shared, [arm.params for arm in arms.values()], code, params.register_.project)
-    return RunPlan(params.register_.name, key, shared, tags, arms)
+    key = digest(catalog.content_hash(), shared, [arm.params for arm in arms.values()], code, params.register_.project)
+    return RunPlan(params.register_.name, key, shared, tags, arms, params.is_quick)
 
 
 @dataclass

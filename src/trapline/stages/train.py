@@ -53,16 +53,15 @@ def train(
         classes=classes,
         inputs=network.inputs,
         max_side=ingest.max_side,
-        data_hash=everything.content_hash(),
+        data_hash=everything.data_hash(),
         cameras=sorted(map(camera_hash, originals.images["camera_id"].unique())),
     )
     validator = Validator(network, manifest, everything.in_splits(*VAL_SPLITS).fully_labelled(), pictures)
+    contents = everything.content_hash(), copies.content_hash()
     history = fit(
         network,
         TrainingSet(examples, pictures, seed, scratch=out),
-        Checkpoint(
-            store, digest(manifest.model_dump(), copies.content_hash(), seed, params.devices, code_hash("train"))
-        ),
+        Checkpoint(store, digest(manifest.model_dump(), contents, seed, params.devices, code_hash("train"))),
         Validation(validator.score, arm.validate_every) if arm.validate_every else None,
         params.devices,
         on_epoch,

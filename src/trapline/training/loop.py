@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from lightning.pytorch import Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
+from torch.multiprocessing import ProcessRaisedException
 
 from trapline.errors import TraplineError
 from trapline.files import digest
@@ -37,9 +38,7 @@ def fit(
         if learner.first_epoch:
             say(f"Resuming {lesson.name} after epoch {learner.first_epoch} of {lesson.epochs}")
         if learner.first_epoch < lesson.epochs:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", module="lightning")
-                _trainer(lesson.epochs - learner.first_epoch, devices).fit(learner)
+            _run(learner, devices)
         learner.keep_best()
         network.to(best_device()).eval()
         history += learner.history
@@ -49,11 +48,23 @@ def fit(
     return history
 
 
+def _run(learner: Learner, devices: int | None) -> None:
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="lightning")
+            _trainer(learner.lesson.epochs - learner.first_epoch, devices).fit(learner)
+    except ProcessRaisedException as error:  # All that comes back from one of DDP's processes is its traceback.
+        _, ours, message = str(error).rpartition(f"{TraplineError.__name__}: ")
+        if ours:
+            raise TraplineError(message.strip()) from error
+        raise
+
+
 def _trainer(epochs: int, devices: int | None) -> Trainer:
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
     gpus = torch.cuda.device_count()
-    devices = devices or max(gpus, 1)
+    devices = devices or (gpus if gpus and torch.distributed.is_nccl_available() else 1)  # Windows has no NCCL.
     if 0 < gpus < devices:
         raise TraplineError(f"params.yaml: train.devices is {devices}, but there are {gpus} GPUs. Lower it.")
     return Trainer(

@@ -19,6 +19,9 @@ class Dinov2Arm(Arm):
     family: Literal["dinov2"] = "dinov2"
     epochs: int = Field(8, ge=1, description="Of each head")
     batch_size: int = Field(8, ge=1)
+    validate_every: int = Field(
+        0, ge=0, le=0, description="0, as only the finished model can be scored"
+    )
     backbone: str = Field("vit_small_patch14_reg4_dinov2.lvd142m", description="A DINOv2 model of timm")
     frame_hw: tuple[Side, Side] = Field((336, 448), description="The whole picture's input size")
     frame_blocks: int = Field(8, ge=1, description="Transformer blocks that the frame passes")
@@ -43,7 +46,7 @@ class Dinov2Arm(Arm):
 
     def shrunk(self) -> "Dinov2Arm":
         small = {"frame_hw": (126, 168), "crop": 70, "frame_blocks": 1, "crop_blocks": 1, "head_width": 32}
-        return self.model_copy(update={**small, "pretrained": False, "epochs": 4, "validate_every": 0})
+        return self.model_copy(update={**small, "pretrained": False, "epochs": 4})
 
     def cost(self, train_images: int, other_images: int) -> tuple[float, float]:
         width = next((width for size, width in _WIDTHS.items() if size in self.backbone), _WIDTHS["small"])
