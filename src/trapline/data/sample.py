@@ -40,12 +40,12 @@ _ANIMALS: dict[str, list[tuple[Colour, list[tuple[int, int]]]]] = {
 _SIZES_WH = {"fox": (62, 44), "boar": (96, 68), "heron": (56, 100)}
 
 
-def write_sample(folder: Path, seed: int = 0) -> None:
-    """Write 88 pictures from 8 cameras, labelled in the COCO Camera Traps format."""
+def write_sample(folder: Path, seed: int = 0, cameras: int = len(_CAMERAS)) -> None:
+    """Write 11 pictures from each camera, labelled in the COCO Camera Traps format."""
     categories = ["empty", *_ANIMALS]
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
-    for number, place in enumerate(_CAMERAS):
+    for number, place in enumerate(_CAMERAS[:cameras]):
         camera, rng = SAMPLE_CAMERA_PREFIX + place, np.random.default_rng([seed, number])
         (folder / camera).mkdir(parents=True, exist_ok=True)
         background = _background(rng)

@@ -13,7 +13,7 @@ from trapline.project.layout import Project
 from trapline.project.mirror import MirrorPlan, holds_only_sample, install_sample, plan_mirror
 from trapline.stages.params import Params
 
-_SAMPLE_IMAGES, _SAMPLE_BYTES = 100, 3_000_000
+_SAMPLE_IMAGES, _SAMPLE_BYTES = 66, 1_000_000
 
 
 @dataclass(frozen=True)

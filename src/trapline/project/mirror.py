@@ -17,6 +17,8 @@ from trapline.project.layout import Project
 
 SAMPLE = "sample"
 _MARKER = ".trapline-data"
+_SAMPLE_CAMERAS = 6
+"""The fewest that leave a camera for each trans split and several to train on."""
 _COMPARED = 50
 Stamps = dict[str, list[int]]
 """Each file's size and times of change."""
@@ -218,7 +220,7 @@ def install_sample(root: Path) -> None:
 
     _mark(Project(root))
     with atomic_folder(Project(root).path("data") / SAMPLE) as partial:
-        write_sample(partial)
+        write_sample(partial, cameras=_SAMPLE_CAMERAS)
 
 
 def holds_only_sample(root: Path) -> bool:

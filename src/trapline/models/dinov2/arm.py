@@ -19,9 +19,7 @@ class Dinov2Arm(Arm):
     family: Literal["dinov2"] = "dinov2"
     epochs: int = Field(8, ge=1, description="Of each head")
     batch_size: int = Field(8, ge=1)
-    validate_every: int = Field(
-        0, ge=0, le=0, description="0, as only the finished model can be scored"
-    )
+    validate_every: int = Field(0, ge=0, le=0, description="0, as only the finished model can be scored")
     backbone: str = Field("vit_small_patch14_reg4_dinov2.lvd142m", description="A DINOv2 model of timm")
     frame_hw: tuple[Side, Side] = Field((336, 448), description="The whole picture's input size")
     frame_blocks: int = Field(8, ge=1, description="Transformer blocks that the frame passes")
