@@ -53,7 +53,9 @@ class Workstation:
 
     def commit(self):
         self.call("git", "add", ".")
-        self.call("git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-m", "Run")
+        self.call("git", "config", "user.name", "Tester")  # `dvc exp run` needs it too.
+        self.call("git", "config", "user.email", "tester@example.org")
+        self.call("git", "commit", "-m", "Run")
 
     def json(self, path):
         return read_json(self.folder / path)

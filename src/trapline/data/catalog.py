@@ -4,8 +4,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from trapline.files import digest
 
@@ -17,6 +15,9 @@ _TABLES = ("images", "boxes", "tags")
 
 def among(names: pd.Series, others: pd.Series) -> pd.Series:
     """`names.isin(others)`, for many `others`: pandas converts text one value at a time, which takes far longer."""
+    import pyarrow as pa  # A device that only predicts has none.
+    import pyarrow.compute as pc
+
     ours, theirs = (pa.array(each.astype("str"), pa.large_string()) for each in (names, others))
     return pd.Series(pc.is_in(ours, value_set=theirs).to_numpy(zero_copy_only=False), names.index, bool)
 

@@ -150,7 +150,7 @@ def _summary(catalog: Catalog, params: SplitParams, notes: list[str]) -> dict[st
 
 def describe_splits(summary: dict[str, Any]) -> str:
     lines = [
-        f"{name:<11}{part['images']:>8,} images{part['boxes']:>8,} boxes{len(part['cameras']):>5,} cameras"
+        f"{name:<11}{part['images']:>8,}{part['boxes']:>8,}{len(part['cameras']):>9,}"
         for name, part in summary["splits"].items()
     ]
-    return "\n".join(lines + summary["notes"])
+    return "\n".join([f"{'images':>19}{'boxes':>8}{'cameras':>9}", *lines, *summary["notes"]])
