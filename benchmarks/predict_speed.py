@@ -27,6 +27,7 @@ import torch
 from machine import processor
 from PIL import ExifTags, Image
 from predict_peer import megadetector_network, write_peer_models
+from real_data import DATA
 
 from trapline.data.catalog import VAL_SPLITS, Catalog
 from trapline.data.megadetector import read_results
@@ -38,8 +39,6 @@ from trapline.models.dinov2.arm import Dinov2Arm
 from trapline.models.folder import load_network, save_model
 from trapline.models.manifest import Manifest
 from trapline.models.yolov8.arm import Yolov8Arm
-
-DATA = Path(os.environ.get("TRAPLINE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
 def originals(size):

@@ -11,7 +11,6 @@ name an animal without a box.
 import argparse
 import contextlib
 import io
-import os
 import tarfile
 import tempfile
 import time
@@ -22,14 +21,13 @@ import pandas as pd
 from machine import processor
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+from real_data import DATA
 
 from trapline.data.boxes import XYXY, xyxy_to_xywh
 from trapline.data.catalog import Catalog
 from trapline.data.detections import Found, detections_table, score
 from trapline.data.reading import read_labels
 from trapline.evaluation.scores import average_precision
-
-DATA = Path(os.environ.get("TRAPLINE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
 def synthetic_detections(truth: Catalog) -> pd.DataFrame:

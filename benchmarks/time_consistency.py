@@ -8,12 +8,12 @@ set, so its box counts as false with and without. --splits, from `trapline split
 """
 
 import argparse
-import os
 from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from real_data import DATA
 
 from trapline.data.boxes import XYXY
 from trapline.data.decoding import decode
@@ -25,7 +25,7 @@ from trapline.inference.sequences import pool_over_sequences
 from trapline.prediction.tracking import fleeting, match_instances, track
 from trapline.progress import progress
 
-DATA = Path(os.environ.get("TRAPLINE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data")) / "missouri-bursts"
+BURSTS = DATA / "missouri-bursts"
 
 
 def tracked(boxes, images):
@@ -44,13 +44,13 @@ def main():
     parser.add_argument("--bursts", type=int, help="only the first few")
     parser.add_argument("--threshold", type=float)
     args = parser.parse_args()
-    detector, truth = Detector.load(args.model), read_labels(DATA).fully_labelled()
+    detector, truth = Detector.load(args.model), read_labels(BURSTS).fully_labelled()
     manifest = detector.manifest
     if args.splits:
         truth = truth.where(truth.images["file"].isin(pd.read_csv(args.splits).query("split != 'train'")["file"]))
     truth = truth.where(truth.images["sequence"].isin(truth.images["sequence"].unique()[: args.bursts]))
     images, files = truth.images, truth.images["file"].tolist()
-    pictures = (decode((DATA / file).read_bytes(), manifest.max_side) for file in progress(files, "Predicting"))
+    pictures = (decode((BURSTS / file).read_bytes(), manifest.max_side) for file in progress(files, "Predicting"))
     found = detections_table(files, [detector.detect([picture])[0] for picture in pictures], manifest.classes)
     found = best_species(pool_over_sequences(found, images.set_index("file")["sequence"], manifest))
     threshold = manifest.threshold if args.threshold is None else args.threshold
