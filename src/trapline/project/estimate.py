@@ -12,6 +12,7 @@ import numpy as np
 from trapline.errors import TraplineError
 from trapline.progress import say
 from trapline.project.layout import Project
+from trapline.registry.local import PRIVATE
 from trapline.stages.graph import STAGES
 from trapline.stages.params import Params
 
@@ -55,7 +56,7 @@ def refuse_what_wont_fit(project: Project, needed: Estimate) -> None:
     free = shutil.disk_usage(project.root).free
     if needed.disk_bytes <= free:
         return
-    held = sum(folder_bytes(project.root / name) for name in ("data", "out", ".dvc", ".trapline", "mlruns"))
+    held = sum(folder_bytes(project.root / name) for name in ("data", "out", ".dvc", PRIVATE, "mlruns"))
     if needed.disk_bytes - held > free:
         raise TraplineError(
             f"{project.root} has {free / 1e9:.1f} GB free, and the run needs {(needed.disk_bytes - held) / 1e9:.1f} GB "

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from trapline.data.decoding import IMAGE_SUFFIXES
+from trapline.data.listing import is_image
 from trapline.data.reading import read_catalog
 from trapline.errors import TraplineError
 from trapline.progress import say
@@ -38,7 +38,7 @@ class Intake:
         if params.register_.project and not (has_own or mirror):
             raise TraplineError(f"{data} holds no data set, and the sample must not take its place. Pass --data DIR.")
         others = [path for path in data.iterdir() if not mirror or path != mirror.target] if has_own else []
-        sizes = [file.stat().st_size for path in others for file in path.rglob("*") if _is_image(file)]
+        sizes = [file.stat().st_size for path in others for file in path.rglob("*") if is_image(file.name)]
         images, size = len(sizes), sum(sizes)
         if mirror:
             images, size = images + mirror.images, size + mirror.total_bytes
@@ -57,7 +57,3 @@ class Intake:
                 install_sample(self.project.root)
         if not (self.project.root / "data.dvc").exists():  # From then on, DVC's repro notices every change.
             engine.track_data()
-
-
-def _is_image(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES

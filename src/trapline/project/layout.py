@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from trapline.registry.local import PRIVATE
 from trapline.stages.graph import ARM_OUTPUTS, ArmFolders
 
 METRICS = "out/metrics.json"
@@ -38,7 +39,7 @@ class Project:
     @property
     def private(self) -> Path:
         """What belongs to this machine alone, and is in neither git nor DVC."""
-        return self.root / ".trapline"
+        return self.root / PRIVATE
 
     @property
     def failure_file(self) -> Path:

@@ -15,6 +15,7 @@ from trapline.files import write_json
 from trapline.inference.detector import Detector
 from trapline.progress import say
 from trapline.store import Store
+from trapline.training.held_out import HELD_OUT
 
 
 def audit(
@@ -23,7 +24,7 @@ def audit(
     """Write `audit.json`, `labels.csv` and their pictures. A failed audit is recorded, not raised."""
     subject = Subject(Detector.load(model, store), Catalog.load(splits), Pictures(catalog))
     detections = pd.read_parquet(evaluation / "detections.parquet")
-    held_out = pd.read_parquet(path) if (path := model / "held_out.parquet").exists() else None
+    held_out = pd.read_parquet(path) if (path := model / HELD_OUT).exists() else None
     gallery = Gallery(subject, files_with_people(subject.catalog, detections), out)
     arm = subject.detector.manifest.arm
     findings = examine_model(gallery, params, params.layer_of(arm), seed)
