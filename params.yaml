@@ -23,6 +23,7 @@ split:
   cis_test: 0.1                 # Share of the cis cameras' sequences
   boxed_only: false             # Drop empty and unboxed images from every split
   max_images: null              # A cap on each split; null keeps every image
+  folds: 0                      # Cross-validate over the train and val cameras in this many folds, each one more training; 0 is off
 augment:
   copies: 0.6                   # For each boxed train image, on average; 0 makes none
   total: null                   # Boxed train images and copies together; overrides copies

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from trapline.section import Section
 
@@ -43,6 +43,20 @@ class SplitParams(Section):
     cis_test: float = Field(0.1, ge=0, lt=1, description="Share of the cis cameras' sequences")
     boxed_only: bool = Field(False, description="Drop empty and unboxed images from every split")
     max_images: int | None = Field(None, ge=1, description="A cap on each split; null keeps every image")
+    folds: int = Field(
+        0,
+        ge=0,
+        le=20,
+        description="Cross-validate over the train and val cameras in this many folds, each one more training; "
+        "0 is off",
+    )
+
+    @field_validator("folds")
+    @classmethod
+    def _leaves_a_fold_to_train_on(cls, folds: int) -> int:
+        if folds == 1:
+            raise ValueError("one fold leaves no camera to train on; give 2 or more, or 0 for no cross-validation")
+        return folds
 
     @model_validator(mode="after")
     def _leaves_some_for_train(self) -> "SplitParams":
