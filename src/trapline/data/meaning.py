@@ -40,7 +40,7 @@ def one_spelling(names: pd.Series) -> pd.Series:
 
 
 def interpret(files: pd.Series, marks: pd.DataFrame, params: IngestParams) -> tuple[pd.DataFrame, ...]:
-    """The `status` and `person` of each file, the boxes, and the tags."""
+    """The `status`, `person` and `vague` of each file, the boxes, and the tags."""
     people = [label for label in marks["label"].dropna().unique() if category(label) == "person"]
     person = among(files, marks.loc[marks["label"].isin(people), "file"])
 
@@ -58,7 +58,8 @@ def interpret(files: pd.Series, marks: pd.DataFrame, params: IngestParams) -> tu
 
     kinds = pd.concat([tags["file"], marks.loc[vague, "file"]]), boxes["file"], marks.loc[empty, "file"]
     status = np.select([among(files, kind) for kind in kinds], ["tagged", "boxed", "empty"], "unreviewed")
-    return pd.DataFrame({"status": pd.Series(status, files.index, "str"), "person": person}), boxes, tags
+    meant = {"status": pd.Series(status, files.index, "str"), "person": person}
+    return pd.DataFrame(meant | {"vague": among(files, marks.loc[vague, "file"])}), boxes, tags
 
 
 def _meanings(labels: list[str], params: IngestParams) -> dict[str, str | None]:

@@ -21,7 +21,7 @@ from trapline.progress import progress
 UNLISTED = "no label file mentions it"
 _COLUMNS = (
     "file hash width height location sequence frame taken night status split failure "
-    "data_set format cameras_from sequence_name person in_two_splits opened"
+    "data_set format cameras_from sequence_name person vague in_two_splits opened"
 ).split()
 _FACT_TYPES = {"failure": "str", "hash": "str", "exif_time": "datetime64[us]", "serial": "str", "night": "bool"}
 
