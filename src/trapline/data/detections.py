@@ -18,6 +18,8 @@ import pandas as pd
 from trapline.data.boxes import XYXY
 
 TOP_SPECIES = 5
+UNKNOWN = "unknown animal"
+"""The label of an animal that is unlike every species that the model has learnt."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Found:
     xyxy_norm: np.ndarray
     confidence: np.ndarray
     probabilities: np.ndarray
-    """Boxes × classes."""
+    """Boxes × the model's labels."""
     candidate: np.ndarray
     """Each box's row in the output of the model's frame graph."""
 

@@ -18,5 +18,5 @@ def detect_images(detector: Detector, pictures: Pictures, images: pd.DataFrame, 
             batch = [pictures.read(file, manifest.max_side) for file in files[start : start + step]]
             found += detector.detect(batch)
             bar.update(len(batch))
-    detections = detections_table(files, found, manifest.classes)
+    detections = detections_table(files, found, manifest.labels)
     return pool_over_sequences(detections, images.set_index("file")["sequence"], manifest)

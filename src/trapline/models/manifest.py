@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
+from trapline.data.detections import UNKNOWN
 from trapline.errors import TraplineError
 from trapline.files import digest, read_json, write_json
 from trapline.section import Section
@@ -20,6 +21,8 @@ class Crops(Section):
     min_confidence: float
     """Weaker candidates get no crop, except a picture's best."""
     most: int
+    unknown: bool = False
+    """Whether the crop graph gives one more probability, of an animal unlike every class."""
 
 
 class Inputs(Section):
@@ -69,6 +72,11 @@ class Manifest(Section):
 
     def save(self, folder: Path) -> None:
         write_json(folder / MANIFEST, self.model_dump(mode="json"))
+
+    @property
+    def labels(self) -> list[str]:
+        """All that it can call a box."""
+        return [*self.classes, UNKNOWN] if self.inputs.crops and self.inputs.crops.unknown else self.classes
 
     def trained_on(self, camera_id: str) -> bool:
         return camera_hash(camera_id) in self.cameras
