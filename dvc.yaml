@@ -39,11 +39,31 @@ stages:
       - quick
     outs:
     - out/splits
+  locate:
+    cmd: trapline stage locate
+    deps:
+    - out/catalog
+    - out/splits
+    - src/trapline/stages/locate.py
+    - src/trapline/data
+    - src/trapline/models
+    - src/trapline/inference
+    - src/trapline/evaluation
+    - src/trapline/training
+    - src/trapline/prediction
+    - src/trapline/locating
+    params:
+    - locate
+    - seed
+    - trapline.lock:
+      - code.locate
+    outs:
+    - out/located
   augment:
     cmd: trapline stage augment
     deps:
     - out/catalog
-    - out/splits
+    - out/located
     - src/trapline/stages/augment.py
     - src/trapline/data
     params:
@@ -60,6 +80,7 @@ stages:
       deps:
       - out/catalog
       - out/splits
+      - out/located
       - out/augmented
       - src/trapline/stages/train.py
       - src/trapline/data
@@ -145,6 +166,7 @@ stages:
     deps:
     - out/validation
     - out/splits
+    - out/located
     - out/arms
     - src/trapline/stages/register.py
     - src/trapline/registry

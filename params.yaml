@@ -1,15 +1,22 @@
 seed: 0                         # The same seed gives the same metrics
 active: [dinov2]                # The arms to run; the first challenges the champion
+budget:
+  hours: null                   # --data takes in a sample if a run on all would take longer
+  gb: null                      # Or would need more disk than this; null is all that is free
+  rare_sequences: 50            # A sample has all of a species with no more sequences than this
+  empty_share: 0.25             # Of a sample's images
 ingest:
   max_side: 1024                # Larger pictures are shrunk to this many pixels
   rename: {}                    # Old label to new; two labels given one name are merged
   coarse: []                    # Labels that, like 'unknown', are too coarse to compete with species
   format: null                  # null tells it from the files
   species_column: null          # In a table of tags; null looks for the usual names
+  count_columns: []             # Columns that are named for a species, and count or flag it
   date_order: null              # How to read a date like 01/02/2024
   cameras: auto                 # auto tries the labels, a table, folders, then EXIF serials; unknown gives no trans score
   camera_level: null            # Which folder of a path is the camera; 1 is the first
   sequence_gap_s: 60.0          # Where no sequences are given, a longer pause starts a new one
+  sequence_tags: false          # A tag on one frame was meant for its whole sequence
   published_split: true         # Keep a split that comes with the data
 validate:
   rare_class_boxes: 10          # Warn of a class with fewer boxes
@@ -24,6 +31,13 @@ split:
   boxed_only: false             # Drop empty and unboxed images from every split
   max_images: null              # A cap on each split; null keeps every image
   folds: 0                      # Cross-validate over the train and val cameras in this many folds, each one more training; 0 is off
+locate:
+  finder: auto                  # What finds boxes for tags; own learns from your boxes, and auto from DETR's too
+  source: null                  # In the finder's place: MegaDetector results, a model folder or models:/NAME@ALIAS
+  lesson_images: 1000           # The most images that a finder learns from
+  min_confidence: null          # Of a box; null leaves it to each finder
+  detr_weights: null            # A local model.safetensors; null downloads it
+  dinov2_weights: null          # The same for the finder that is learnt
 augment:
   copies: 0.6                   # For each boxed train image, on average; 0 makes none
   total: null                   # Boxed train images and copies together; overrides copies
@@ -58,18 +72,23 @@ audit:
   max_survival: 0.3             # Fail if surely more detections outlast their animal
   max_following: 0.2            # Fail if surely more moved animals change species
 export:
-  max_images: 40                # Val images that the export is run on
+  precisions: null              # null takes the family's own: fp32 for dinov2, all three for YOLO. fp32 is always written
+  max_images: 40                # Val images that the FP32 export is run on
+  max_scored_images: 500        # Val images that FP16 and INT8 are run on
+  calibration_images: 64        # Training images that INT8 takes its ranges from
   min_agreement: 0.97           # Share of detections that must be the same
-  max_drop: 0.01                # The mAP50 that an export may lose
+  min_int8_agreement: 0.85      # Share of INT8's that must be much the same
+  max_drop: 0.01                # The map50_supported that an export may lose
+  max_class_loss: 0.25          # Share of a well-sampled class's AP50 that it may lose
 register:
   name: trapline                # The model's name in MLflow; each project on a server needs its own
   project: ''                   # Marks that name as this project's. `trapline run` fills it in when real data arrives
 promote:
   enabled: true                 # false registers versions and leaves the champion alone
-  floor: 0.1                    # The mAP50 that a first champion needs on the val cameras
-  margin: 0.02                  # The mAP50 that a model with new data or species may lose
-  min_gain: 0.0                 # Any other model must gain more mAP50 than this
-  max_class_loss: 0.5           # The share of its AP50 that a class with ten val boxes may lose
+  floor: 0.1                    # The score over chance that a first champion needs
+  margin: 0.02                  # The score that a model with new data or species may lose
+  min_gain: 0.0                 # Any other model must gain more score than this
+  max_class_loss: 0.5           # The share of its AP that a class with ten val labels may lose
 store:
   max_gb: 50.0                  # Features and checkpoints kept between runs
 arms:

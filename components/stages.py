@@ -21,6 +21,7 @@ def resolve(
     cameras: OutputPath(str),
     ingest_settings: OutputPath(str),
     data_settings: OutputPath(str),
+    locate_settings: OutputPath(str),
     settings: OutputPath(str),
 ) -> list[str]:
     """Turn the branch into the data's hash, the settings, and those of each active arm."""
@@ -35,6 +36,7 @@ def resolve(
         cameras=cameras,
         ingest_settings=ingest_settings,
         data_settings=data_settings,
+        locate_settings=locate_settings,
         settings=settings,
     )
 
@@ -61,10 +63,17 @@ def split(settings: str, validation: Input[Dataset], cameras_csv: str, out: Outp
 
 
 @component
-def augment(settings: str, catalog: Input[Dataset], splits: Input[Dataset], out: Output[Dataset]):
+def locate(settings: str, catalog: Input[Dataset], splits: Input[Dataset], out: Output[Dataset]):
     from trapline.cluster import tasks
 
-    tasks.run("augment", settings, out, catalog=catalog, splits=splits)
+    tasks.run("locate", settings, out, catalog=catalog, splits=splits)
+
+
+@component
+def augment(settings: str, catalog: Input[Dataset], located: Input[Dataset], out: Output[Dataset]):
+    from trapline.cluster import tasks
+
+    tasks.run("augment", settings, out, catalog=catalog, located=located)
 
 
 @component
@@ -72,12 +81,13 @@ def train(
     settings: str,
     catalog: Input[Dataset],
     splits: Input[Dataset],
+    located: Input[Dataset],
     augmented: Input[Dataset],
     out: Output[Model],
 ):
     from trapline.cluster import tasks
 
-    tasks.run("train", settings, out, catalog=catalog, splits=splits, augmented=augmented)
+    tasks.run("train", settings, out, catalog=catalog, splits=splits, located=located, augmented=augmented)
 
 
 @component
@@ -122,6 +132,7 @@ def register(
     commit: str,
     validation: Input[Dataset],
     splits: Input[Dataset],
+    located: Input[Dataset],
     model: Input[list[Model]],
     evaluation: Input[list[Artifact]],
     audit: Input[list[Artifact]],
@@ -137,6 +148,7 @@ def register(
         commit=commit,
         validation=validation,
         splits=splits,
+        located=located,
         model=model,
         evaluation=evaluation,
         audit=audit,

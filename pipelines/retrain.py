@@ -39,12 +39,13 @@ def retrain(repository: str, branch: str = ""):
         catalog = pod(stages.ingest(settings=found["ingest_settings"], data=found["data"]), S3).output
         validation = pod(stages.validate(settings=early, catalog=catalog)).output
         splits = pod(stages.split(settings=early, validation=validation, cameras_csv=found["cameras"]), S3).output
-        augmented = pod(stages.augment(settings=early, catalog=catalog, splits=splits)).output
         data = {"catalog": catalog, "splits": splits}
+        located = pod(stages.locate(settings=found["locate_settings"], **data), S3 + MLFLOW).output
+        augmented = pod(stages.augment(settings=early, catalog=catalog, located=located)).output
 
         # An item holds all of an arm's settings: kfp.local puts the item in place of any other task's value.
         with dsl.ParallelFor(found["Output"]) as arm:
-            model = pod(stages.train(settings=arm, augmented=augmented, **data), S3 + MLFLOW).output
+            model = pod(stages.train(settings=arm, located=located, augmented=augmented, **data), S3 + MLFLOW).output
             evaluation = pod(stages.evaluate(settings=arm, model=model, **data), S3).output
             audit = pod(stages.audit(settings=arm, model=model, evaluation=evaluation, **data), S3).output
             export = pod(stages.export(settings=arm, model=model, **data)).output
@@ -54,7 +55,7 @@ def retrain(repository: str, branch: str = ""):
             return {name: dsl.Collected(output) for name, output in outputs.items()}
 
         register = stages.register(
-            settings=settings, commit=found["commit"], validation=validation, splits=splits, **arms()
+            settings=settings, commit=found["commit"], validation=validation, splits=splits, located=located, **arms()
         )
         registration = pod(register, MLFLOW, cached=False).output
         promote = stages.promote(settings=settings, registration=registration, **arms(), **data)

@@ -74,7 +74,7 @@ def prepared(sample, tmp_path_factory):
     write_json(project.params_file, params.as_dict())
     run_stages(project, params, "ingest", "validate")
     pin_cameras(Catalog.load(project.path("validation")), project.path("cameras_csv"), params.split, params.seed)
-    run_stages(project, params, "split", "augment")
+    run_stages(project, params, "split", "locate", "augment")
     return project
 
 

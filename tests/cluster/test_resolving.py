@@ -23,7 +23,7 @@ FILES = {
     "data.dvc": f"outs:\n- md5: {MD5}\n  path: data\n",
     ".dvc/config": CONFIG,
 }
-OUTPUTS = ("commit", "data", "cameras", "ingest_settings", "data_settings", "settings")
+OUTPUTS = ("commit", "data", "cameras", "ingest_settings", "data_settings", "locate_settings", "settings")
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def resolve(tmp_path_factory, monkeypatch):
     [
         ({"README.md": "Hello", "params.yaml": "# A comment\r\nseed: 1\r\n"}, set()),
         ({"params.yaml": "seed: 1\ntrain: {epochs: 3}\n"}, {"settings"}),
-        ({"params.yaml": "seed: 2\n"}, {"data_settings", "settings"}),
+        ({"params.yaml": "seed: 2\n"}, {"data_settings", "locate_settings", "settings"}),
         ({"cameras.csv": "camera,role\nfen,trans_val\n"}, {"cameras"}),
         ({"data.dvc": FILES["data.dvc"].replace("0123", "9999")}, {"data"}),
     ],
@@ -57,6 +57,20 @@ def resolve(tmp_path_factory, monkeypatch):
 def test_a_change_reaches_only_the_arguments_that_it_bears_on(resolve, changes, changed):
     before, after = resolve(), resolve(changes)
     assert {name for name in OUTPUTS if before[name] != after[name]} == changed | {"commit"}
+
+
+def test_a_committed_results_file_reaches_the_pod_that_locates_and_an_edit_runs_it_again(
+    resolve, monkeypatch, tmp_path
+):
+    before, after = (
+        resolve({"params.yaml": "locate: {source: md.json}\n", "md.json": text}) for text in ("old", "new")
+    )
+    assert {name for name in OUTPUTS if before[name] != after[name]} == {"commit", "locate_settings"}
+    seen = []
+    monkeypatch.setattr(tasks, "run_stage", lambda _, params, *rest: seen.append(params.locate.source_path.read_text()))
+    folder = SimpleNamespace(path=tmp_path)
+    tasks.run("locate", after["locate_settings"], folder, catalog=folder, splits=folder)
+    assert seen == ["new"]
 
 
 def test_other_code_under_the_same_image_tag_is_not_served_from_the_cache(resolve, monkeypatch):
@@ -78,6 +92,7 @@ def test_a_project_in_a_subfolder_is_found_and_its_committed_key_is_left_behind(
         ({"changes": {".dvc/config": ""}}, "dvc remote add"),
         ({"changes": {".dvc/config": CONFIG.replace("s3://", "s3://me:hunter2@")}}, "holds credentials"),
         ({"changes": {"data.dvc": "outs: []\n"}}, "dvc add data"),
+        ({"changes": {"params.yaml": "locate: {source: md.json}\n"}}, "no file of the repository"),
         ({"changes": {"params.yaml": "sede: 1\n"}}, "Did you mean 'seed'"),
     ],
 )
@@ -117,7 +132,7 @@ def test_arms_are_matched_by_name_whatever_order_kubeflow_collects_them_in(tmp_p
     def artifact(path, arm=None):
         return SimpleNamespace(path=path, metadata={"arm": arm})
 
-    given = {name: artifact(name) for name in ("validation", "splits")}
+    given = {name: artifact(name) for name in ("validation", "splits", "located")}
     for step, output in zip((1, -1, 1, -1), ("evaluation", "model", "audit", "export"), strict=True):
         given[output] = [artifact(f"{arm}/{output}", arm) for arm in active[::step]]
     tasks.run("register", json.dumps({"params": {"active": active}}), artifact(tmp_path), **given)

@@ -66,7 +66,7 @@ def test_every_bad_file_is_listed_however_many(tmp_path):
     ("change", "refusal", "words"),
     [
         (lambda row: {"location": None, "file": row["file"].replace("/", "-")}, "no_cameras", "tell the cameras apart"),
-        (lambda row: {"bbox": None}, "no_boxes", "species tags alone"),
+        (lambda row: {"bbox": None, "label": "unknown"}, "no_species", "names a species"),
         (lambda row: {"bbox": [800, 900, 50, 50]} if row["location"] != "a" else {}, "bad_labels", "67% of the boxed"),
     ],
 )

@@ -42,7 +42,7 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
-        splits:
+        located:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
@@ -99,18 +99,18 @@ components:
             name: comp-augment
           dependentTasks:
           - ingest
+          - locate
           - resolve
-          - split
           inputs:
             artifacts:
               catalog:
                 taskOutputArtifact:
                   outputArtifactKey: out
                   producerTask: ingest
-              splits:
+              located:
                 taskOutputArtifact:
                   outputArtifactKey: out
-                  producerTask: split
+                  producerTask: locate
             parameters:
               settings:
                 taskOutputParameter:
@@ -129,6 +129,7 @@ components:
           dependentTasks:
           - augment
           - ingest
+          - locate
           - resolve
           - split
           inputs:
@@ -141,6 +142,10 @@ components:
                 taskOutputArtifact:
                   outputArtifactKey: out
                   producerTask: ingest
+              pipelinechannel--locate-out:
+                taskOutputArtifact:
+                  outputArtifactKey: out
+                  producerTask: locate
               pipelinechannel--split-out:
                 taskOutputArtifact:
                   outputArtifactKey: out
@@ -180,6 +185,37 @@ components:
             maxRetryCount: 2
           taskInfo:
             name: ingest
+        locate:
+          cachingOptions:
+            enableCache: true
+          componentRef:
+            name: comp-locate
+          dependentTasks:
+          - ingest
+          - resolve
+          - split
+          inputs:
+            artifacts:
+              catalog:
+                taskOutputArtifact:
+                  outputArtifactKey: out
+                  producerTask: ingest
+              splits:
+                taskOutputArtifact:
+                  outputArtifactKey: out
+                  producerTask: split
+            parameters:
+              settings:
+                taskOutputParameter:
+                  outputParameterKey: locate_settings
+                  producerTask: resolve
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 3600s
+            maxRetryCount: 2
+          taskInfo:
+            name: locate
         promote:
           cachingOptions: {}
           componentRef:
@@ -238,6 +274,7 @@ components:
             name: comp-register
           dependentTasks:
           - for-loop-2
+          - locate
           - resolve
           - split
           - validate
@@ -255,6 +292,10 @@ components:
                 taskOutputArtifact:
                   outputArtifactKey: pipelinechannel--export-out
                   producerTask: for-loop-2
+              located:
+                taskOutputArtifact:
+                  outputArtifactKey: out
+                  producerTask: locate
               model:
                 taskOutputArtifact:
                   outputArtifactKey: pipelinechannel--train-out
@@ -575,6 +616,8 @@ components:
                 componentInputArtifact: pipelinechannel--augment-out
               catalog:
                 componentInputArtifact: pipelinechannel--ingest-out
+              located:
+                componentInputArtifact: pipelinechannel--locate-out
               splits:
                 componentInputArtifact: pipelinechannel--split-out
             parameters:
@@ -594,6 +637,10 @@ components:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
         pipelinechannel--ingest-out:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+        pipelinechannel--locate-out:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
@@ -634,6 +681,27 @@ components:
       parameters:
         data:
           parameterType: STRING
+        settings:
+          parameterType: STRING
+    outputDefinitions:
+      artifacts:
+        out:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+  comp-locate:
+    executorLabel: exec-locate
+    inputDefinitions:
+      artifacts:
+        catalog:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+        splits:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+      parameters:
         settings:
           parameterType: STRING
     outputDefinitions:
@@ -706,6 +774,10 @@ components:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
           isArtifactList: true
+        located:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
         model:
           artifactType:
             schemaTitle: system.Model
@@ -819,6 +891,8 @@ components:
           parameterType: STRING
         ingest_settings:
           parameterType: STRING
+        locate_settings:
+          parameterType: STRING
         settings:
           parameterType: STRING
   comp-split:
@@ -849,6 +923,10 @@ components:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
         catalog:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+        located:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
@@ -937,9 +1015,9 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef augment(settings: str, catalog: Input[Dataset], splits: Input[Dataset],\
+          \ *\n\ndef augment(settings: str, catalog: Input[Dataset], located: Input[Dataset],\
           \ out: Output[Dataset]):\n    from trapline.cluster import tasks\n\n   \
-          \ tasks.run(\"augment\", settings, out, catalog=catalog, splits=splits)\n\
+          \ tasks.run(\"augment\", settings, out, catalog=catalog, located=located)\n\
           \n"
         image: trapline:0.1.0
         resources:
@@ -1070,6 +1148,38 @@ deploymentSpec:
           memoryRequest: 2.0
           resourceCpuRequest: '1'
           resourceMemoryRequest: 2G
+    exec-locate:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - locate
+        - --disable_artifact_previews
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef locate(settings: str, catalog: Input[Dataset], splits: Input[Dataset],\
+          \ out: Output[Dataset]):\n    from trapline.cluster import tasks\n\n   \
+          \ tasks.run(\"locate\", settings, out, catalog=catalog, splits=splits)\n\
+          \n"
+        image: trapline:0.1.0
+        resources:
+          cpuRequest: 4.0
+          memoryLimit: 16.0
+          memoryRequest: 16.0
+          resourceCpuRequest: '4'
+          resourceMemoryLimit: 16G
+          resourceMemoryRequest: 16G
     exec-promote:
       container:
         args:
@@ -1128,12 +1238,13 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef register(\n    settings: str,\n    commit: str,\n    validation:\
-          \ Input[Dataset],\n    splits: Input[Dataset],\n    model: Input[list[Model]],\n\
-          \    evaluation: Input[list[Artifact]],\n    audit: Input[list[Artifact]],\n\
-          \    export: Input[list[Model]],\n    out: Output[Artifact],\n):\n    from\
-          \ trapline.cluster import tasks\n\n    tasks.run(\n        \"register\"\
-          ,\n        settings,\n        out,\n        commit=commit,\n        validation=validation,\n\
-          \        splits=splits,\n        model=model,\n        evaluation=evaluation,\n\
+          \ Input[Dataset],\n    splits: Input[Dataset],\n    located: Input[Dataset],\n\
+          \    model: Input[list[Model]],\n    evaluation: Input[list[Artifact]],\n\
+          \    audit: Input[list[Artifact]],\n    export: Input[list[Model]],\n  \
+          \  out: Output[Artifact],\n):\n    from trapline.cluster import tasks\n\n\
+          \    tasks.run(\n        \"register\",\n        settings,\n        out,\n\
+          \        commit=commit,\n        validation=validation,\n        splits=splits,\n\
+          \        located=located,\n        model=model,\n        evaluation=evaluation,\n\
           \        audit=audit,\n        export=export,\n    )\n\n"
         image: trapline:0.1.0
         resources:
@@ -1202,12 +1313,13 @@ deploymentSpec:
           \ *\n\ndef resolve(\n    repository: str,\n    branch: str,\n    job: str,\n\
           \    commit: OutputPath(str),\n    data: OutputPath(str),\n    cameras:\
           \ OutputPath(str),\n    ingest_settings: OutputPath(str),\n    data_settings:\
-          \ OutputPath(str),\n    settings: OutputPath(str),\n) -> list[str]:\n  \
-          \  \"\"\"Turn the branch into the data's hash, the settings, and those of\
-          \ each active arm.\"\"\"\n    from trapline.cluster import tasks\n\n   \
-          \ return tasks.resolve(\n        repository,\n        branch,\n        job,\n\
-          \        commit=commit,\n        data=data,\n        cameras=cameras,\n\
-          \        ingest_settings=ingest_settings,\n        data_settings=data_settings,\n\
+          \ OutputPath(str),\n    locate_settings: OutputPath(str),\n    settings:\
+          \ OutputPath(str),\n) -> list[str]:\n    \"\"\"Turn the branch into the\
+          \ data's hash, the settings, and those of each active arm.\"\"\"\n    from\
+          \ trapline.cluster import tasks\n\n    return tasks.resolve(\n        repository,\n\
+          \        branch,\n        job,\n        commit=commit,\n        data=data,\n\
+          \        cameras=cameras,\n        ingest_settings=ingest_settings,\n  \
+          \      data_settings=data_settings,\n        locate_settings=locate_settings,\n\
           \        settings=settings,\n    )\n\n"
         image: trapline:0.1.0
         resources:
@@ -1266,9 +1378,10 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef train(\n    settings: str,\n    catalog: Input[Dataset],\n  \
-          \  splits: Input[Dataset],\n    augmented: Input[Dataset],\n    out: Output[Model],\n\
-          ):\n    from trapline.cluster import tasks\n\n    tasks.run(\"train\", settings,\
-          \ out, catalog=catalog, splits=splits, augmented=augmented)\n\n"
+          \  splits: Input[Dataset],\n    located: Input[Dataset],\n    augmented:\
+          \ Input[Dataset],\n    out: Output[Model],\n):\n    from trapline.cluster\
+          \ import tasks\n\n    tasks.run(\"train\", settings, out, catalog=catalog,\
+          \ splits=splits, located=located, augmented=augmented)\n\n"
         image: trapline:0.1.0
         resources:
           cpuRequest: 4.0
@@ -1533,6 +1646,44 @@ platforms:
               secretKey: AWS_ACCESS_KEY_ID
             - envVar: AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
+            optional: false
+            secretName: trapline
+            secretNameParameter:
+              runtimeValue:
+                constant: trapline
+        exec-locate:
+          configMapAsEnv:
+          - configMapName: trapline
+            configMapNameParameter:
+              runtimeValue:
+                constant: trapline
+            keyToEnv:
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            - configMapKey: TRAPLINE_STORE
+              envVar: TRAPLINE_STORE
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            optional: false
+          emptyDirMounts:
+          - medium: Memory
+            mountPath: /dev/shm
+            volumeName: shm
+          podMetadata:
+            labels:
+              app.kubernetes.io/name: trapline-task
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
             optional: false
             secretName: trapline
             secretNameParameter:

@@ -62,6 +62,7 @@ def resolve(repository: str, branch: str, job: str, **outputs: str) -> list[str]
             "cameras": note_key(cameras),
             "ingest_settings": _settings(params, "ingest"),
             "data_settings": _settings(params, "validate", "split", "augment"),
+            "locate_settings": json.dumps(json.loads(_settings(params, "locate")) | _results(params, project)),
             "settings": _settings(params, *STAGES),
         }
     for name, path in outputs.items():
@@ -71,13 +72,30 @@ def resolve(repository: str, branch: str, job: str, **outputs: str) -> list[str]
     return [json.dumps(per_arm | {"arm": arm}) for arm in params.active]
 
 
+def _results(params: Params, project: Path) -> dict[str, str]:
+    """Put the results file that `locate.source` names in the store, where the pod that reads it can find it."""
+    if params.locate.source_path is None:
+        return {}
+    path = (project / params.locate.source_path).resolve()
+    if not (path.is_file() and path.is_relative_to(project.resolve())):
+        raise TraplineError(
+            f"params.yaml: locate.source, {params.locate.source}, is no file of the repository. Commit the results "
+            "file in the project's folder, or name a model as models:/NAME@ALIAS."
+        )
+    results = path.read_bytes()
+    _notes().put_note(note_key(results), results)
+    return {"results": note_key(results)}
+
+
 def _settings(params: Params, *stages: str) -> str:
     """The sections that these stages read, and their code's hash, as a tag can be moved to another image."""
     values = params.as_dict()
     keys = {key for stage in stages for key in STAGES[stage].params}
     sections = {key: value for key, value in values.items() if key in keys}
     if "arm" in keys:
-        sections |= {"arms": {name: values["arms"][name] for name in params.active}, "store": values["store"]}
+        sections["arms"] = {name: values["arms"][name] for name in params.active}
+    if any(STAGES[stage].uses_store for stage in stages):
+        sections["store"] = values["store"]
     return json.dumps({"code": digest(*map(code_hash, stages)), "params": sections})
 
 
@@ -85,9 +103,13 @@ def run(name: str, settings: str, out: Artifact, commit: str = "", **given: Any)
     """Run a stage on the artifacts of the tasks before it."""
     if commit:
         os.environ["TRAPLINE_COMMIT"] = commit
-    arm = json.loads(settings).get("arm")
+    values = json.loads(settings)
+    arm = values.get("arm")
     with _scratch() as scratch:
-        params = Params.parse(json.loads(settings)["params"], "params.yaml")
+        if "results" in values:
+            locate = values["params"]["locate"]
+            locate["source"] = str(_noted_file(values["results"], scratch / Path(locate["source"]).name))
+        params = Params.parse(values["params"], "params.yaml")
         inputs: Inputs = {key: _fetch(key, given, params, scratch) for key in STAGES[name].inputs}
         run_stage(name, params, inputs, Path(out.path), arm)
     if arm:
@@ -98,14 +120,18 @@ def _fetch(name: str, given: dict[str, Any], params: Params, scratch: Path) -> P
     if name == "data":
         return pull_data(json.loads(given[name]), scratch / "pulled")
     if name == "cameras_csv":
-        if (cameras := _notes().get(given[name])) is None:
-            raise TraplineError("cameras.csv is not in the store. Set TRAPLINE_STORE to an S3 prefix and run again.")
-        (scratch / "cameras.csv").write_bytes(cameras)
-        return scratch / "cameras.csv"
+        return _noted_file(given[name], scratch / "cameras.csv")
     if name == "arms":  # Kubeflow collects a loop's outputs in no fixed order.
         paths = [{each.metadata["arm"]: Path(each.path) for each in given[output]} for output in ARM_OUTPUTS]
         return {arm: ArmFolders(*(by_arm[arm] for by_arm in paths)) for arm in params.active}
     return Path(given[name].path)
+
+
+def _noted_file(key: str, path: Path) -> Path:
+    if (content := _notes().get(key)) is None:
+        raise TraplineError(f"{path.name} is not in the store. Set TRAPLINE_STORE to an S3 prefix and run again.")
+    path.write_bytes(content)
+    return path
 
 
 def show(report: Artifact, page: Artifact, metrics: Artifact) -> None:

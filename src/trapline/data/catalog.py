@@ -39,9 +39,12 @@ class Catalog:
         status     `boxed` (every label has a box), `tagged` (some label has none), `empty` or `unreviewed`
         split      one of `SPLITS`; before `split`, the published one or missing
         failure    why it can't be read, or missing
+        unnamed    whether it has a label such as "unknown", which says that something is there but is no class
         source     in `augment`'s output: the file that it is a copy of
-    `boxes` has file, label, x1, y1, x2, y2, as shares of the upright picture.
-    `tags` has file, label, for a label with no box.
+    `boxes` has file, label, x1, y1, x2, y2, as shares of the upright picture. From `locate` on it also has `machine`,
+    true of a model-labelled box, and that box's `confidence`.
+    `tags` has file, label, by_sequence, for a label with no box. A sequence's tag is on each of its frames, and means
+    that the species is in at least one of them.
     """
 
     images: pd.DataFrame
@@ -65,6 +68,24 @@ class Catalog:
     def classes(self) -> list[str]:
         """The labels that have a box, sorted."""
         return sorted(self.boxes["label"].unique())
+
+    @property
+    def labels(self) -> pd.DataFrame:
+        """file, label and by_sequence, of boxes and tags alike, each once."""
+        tables = (table.reindex(columns=["file", "label", "by_sequence"]) for table in (self.boxes, self.tags))
+        labels = pd.concat(table.assign(by_sequence=table["by_sequence"].eq(True)) for table in tables)
+        return labels.drop_duplicates(["file", "label"], ignore_index=True)
+
+    @property
+    def species(self) -> list[str]:
+        """The labels that have a box or a tag, sorted."""
+        return sorted({*self.boxes["label"].dropna().unique(), *self.tags["label"].dropna().unique()})
+
+    @property
+    def unnamed(self) -> pd.Series:
+        """Which images hold something that no label names, alone or beside a species."""
+        alone = self.images["status"].eq("tagged") & ~among(self.images["file"], self.tags["file"])
+        return alone | self.images["unnamed"].eq(True) if "unnamed" in self.images else alone
 
     def where(self, keep: pd.Series) -> "Catalog":
         """The images that `keep` marks, with their labels."""

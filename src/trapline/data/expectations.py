@@ -76,7 +76,8 @@ def usable_image_checks() -> list[Check]:
               "Images of cameras that the published split leaks from trans_val to trans_test ({values})"),
         Check("duplicate_leak", "warning", _never("copy_in_another_split"),
               "Duplicate images that the published split leaks from one split to another"),
-        Check("unboxed", "warning", _never("tagged"), "Images with a label that has no box, so not trained on"),
+        Check("unboxed", "warning", _never("tagged"),
+              "Images with a label that has no box, so trained on only if a model finds one"),
         Check("unreviewed", "warning", _never("unreviewed"), "Unreviewed images, which are not taken to be empty"),
         Check("unknown_camera", "warning", _never("unknown_camera"),
               "Images whose camera is unknown, so that they are never called trans"),
@@ -93,7 +94,7 @@ def sequence_checks() -> list[Check]:
 def class_checks(params: ValidateParams) -> list[Check]:
     return [
         Check("rare_class", "warning", _between("boxes", params.rare_class_boxes),
-              f"Rare classes, with under {params.rare_class_boxes} boxes ({{values}})"),
+              f"Rare classes, with under {params.rare_class_boxes} boxes and tags ({{values}})"),
     ]
 
 
@@ -109,9 +110,9 @@ def total_checks(params: ValidateParams) -> list[Check]:
               "Check the boxes' units and the list of classes."),
         Check("no_images", "stop", _never("no_images"),
               "No image can be used. Check that the images are in the folder, under the names that the labels give."),
-        Check("no_boxes", "stop", _never("no_boxes"),
-              "No image to train on has boxes, and trapline can't train from species tags alone. "
-              "Add images with boxes, in COCO, YOLO or Pascal VOC format."),
+        Check("no_species", "stop", _never("no_species"),
+              "No image to train on names a species: each is empty, unreviewed, or has a label such as 'unknown'. "
+              "Tag some, or name the column that holds the species with --set ingest.species_column=NAME."),
         Check("few_cameras", "warning", _between("cameras", CAMERAS_NEEDED["trans_test"]),
               "Too few cameras ({cameras:.0f}) to hold any out, so there is no trans score."),
         Check("published_without_trans", "warning", _never("published_without_trans"),

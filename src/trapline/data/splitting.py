@@ -40,9 +40,9 @@ def assign_splits(catalog: Catalog, pins: list[Pin], params: SplitParams, seed: 
     if params.boxed_only:
         catalog = catalog.where(catalog.images["status"].eq("boxed"))
     if params.max_images:
-        catalog = _capped(catalog, params.max_images, seed)
+        catalog = capped(catalog, params.max_images, seed)
     if not catalog.images["split"].eq("train").any():
-        raise TraplineError("No image is left for train. Give a camera with boxes the role cis in cameras.csv.")
+        raise TraplineError("No image is left for train. Give a camera with labels the role cis in cameras.csv.")
     return catalog, _summary(catalog, params, notes)
 
 
@@ -76,8 +76,8 @@ def _divide_cis(catalog: Catalog, params: SplitParams, seed: int) -> pd.Series:
     else:
         split[chance >= 1 - params.cis_test] = "cis_test"
 
-    taught = catalog.fully_labelled().boxes
-    taught = (taught if len(taught) else catalog.tags)[["file", "label"]]
+    boxes = catalog.fully_labelled().boxes[["file", "label"]]
+    taught = pd.concat([boxes, catalog.tags.loc[~catalog.tags["label"].isin(boxes["label"].unique()), boxes.columns]])
     safe = taught.loc[among(taught["file"], catalog.images.loc[catalog.images["split"].eq("train"), "file"]), "label"]
     labels = taught[~taught["label"].isin(safe.unique())].merge(pd.DataFrame({"file": images["file"], "unit": unit}))
     labels = labels[["unit", "label"]].drop_duplicates()
@@ -108,19 +108,19 @@ def _spare_one(split: pd.Series, name: str, labels: pd.DataFrame, order: int) ->
         split[spare[0]] = name
 
 
-def _capped(catalog: Catalog, limit: int, seed: int) -> Catalog:
+def capped(catalog: Catalog, limit: int, seed: int) -> Catalog:
     """Takes from the classes in turn, and within a class from the cameras in turn."""
     images = catalog.images
-    first_label = catalog.boxes.drop_duplicates("file").set_index("file")["label"]
+    first_label = catalog.labels.drop_duplicates("file").set_index("file")["label"]
     rows = images[["split", "location"]].assign(
         label=images["file"].map(first_label).fillna(""),
-        useless=~images["status"].isin(["boxed", "empty"]),
+        useless=images["status"].eq("unreviewed") | catalog.unnamed,
         unboxed=images["status"].ne("boxed"),
         chance=[draw("cap", seed, each) for each in images["hash"].tolist()],
     )
     rows = rows.sort_values("chance")
-    rows["visit"] = rows.groupby(["split", "useless", "label", "location"]).cumcount()
-    rows = rows.sort_values(["visit", "chance"])
+    rows["visit"] = rows.groupby(["split", "useless", "label", "unboxed", "location"]).cumcount()
+    rows = rows.sort_values(["unboxed", "visit", "chance"])
     rows["turn"] = rows.groupby(["split", "useless", "label"]).cumcount()
     taken = rows.sort_values(["useless", "turn", "unboxed", "chance"]).groupby("split").head(limit)
     return catalog.where(pd.Series(np.isin(images.index, taken.index), images.index))
@@ -133,14 +133,16 @@ def _summary(catalog: Catalog, params: SplitParams, notes: list[str]) -> dict[st
         splits[name] = {
             "images": len(part.images),
             "boxes": len(part.boxes),
+            "tagged": int(part.images["status"].eq("tagged").sum()),
             "sequences": int(part.images["sequence"].nunique()),
             "cameras": sorted(set(part.images["location"].unique()) - {UNKNOWN_CAMERA}),
             "classes": part.boxes["label"].value_counts().sort_index().to_dict(),
+            "tags": part.tags["label"].value_counts().sort_index().to_dict(),
         }
     if not (splits["trans_val"]["images"] or splits["trans_test"]["images"]):
         notes.append("No camera is held out, so there is no trans score: nothing shows how it does on a new camera.")
-    if untaught := sorted(set(catalog.classes) - set(splits["train"]["classes"])):
-        notes.append(f"These classes have no box in train, so they can't be learnt: {', '.join(untaught)}.")
+    if untaught := sorted(set(catalog.species) - {*splits["train"]["classes"], *splits["train"]["tags"]}):
+        notes.append(f"These classes have no box or tag in train, so they can't be learnt: {', '.join(untaught)}.")
     if params.max_images:
         notes.append(f"Each split is cut to {params.max_images:,} images, by --quick or split.max_images.")
     if params.method == "random":
@@ -150,7 +152,7 @@ def _summary(catalog: Catalog, params: SplitParams, notes: list[str]) -> dict[st
 
 def describe_splits(summary: dict[str, Any]) -> str:
     lines = [
-        f"{name:<11}{part['images']:>8,}{part['boxes']:>8,}{len(part['cameras']):>9,}"
+        f"{name:<11}{part['images']:>8,}{part['boxes']:>8,}{part['tagged']:>8,}{len(part['cameras']):>9,}"
         for name, part in summary["splits"].items()
     ]
-    return "\n".join([f"{'images':>19}{'boxes':>8}{'cameras':>9}", *lines, *summary["notes"]])
+    return "\n".join([f"{'images':>19}{'boxes':>8}{'tagged':>8}{'cameras':>9}", *lines, *summary["notes"]])

@@ -59,7 +59,8 @@ def validate_catalog(catalog: Catalog, params: ValidateParams) -> tuple[Catalog,
 
     findings.run(_leaks(usable.images), expectations.usable_image_checks())
     findings.run(_sequences(usable.images), expectations.sequence_checks())
-    classes = usable.boxes["label"].value_counts().rename_axis("subject").reset_index(name="boxes")
+    examples = pd.concat([usable.boxes["label"], usable.tags["label"]])
+    classes = examples.value_counts().rename_axis("subject").reset_index(name="boxes")
     findings.run(classes, expectations.class_checks(params))
     boxed = readable.boxes["file"].drop_duplicates()
     totals = _totals(catalog.images, usable) | {"bad_label_share": float(boxed.isin(mislabelled).mean())}
@@ -148,12 +149,13 @@ def _totals(read: pd.DataFrame, usable: Catalog) -> dict[str, Any]:
     readable = read[read["failure"].isna()]
     named = readable["location"].notna().groupby(readable["data_set"]).any()
     without = [name for name in named.index[~named] if name]
+    labelled = images["status"].eq("boxed") | among(images["file"], usable.tags["file"])
     all_published = len(images) > 0 and split.notna().all()
     return {
         "no_cameras": not named.all(),
         "without_cameras": f" of {', '.join(without)}" if without else "",
         "no_images": images.empty and named.all(),
-        "no_boxes": len(images) > 0 and not (images["status"].eq("boxed") & split.fillna("train").eq("train")).any(),
+        "no_species": len(images) > 0 and not (labelled & split.fillna("train").eq("train")).any(),
         "cameras": float(_count_cameras(images)) if split.isna().all() and len(images) else np.nan,
         "published_without_trans": all_published and not split.isin(TRANS_SPLITS).any(),
         "night_share": float(images.loc[images["opened"], "night"].astype(float).mean()),
@@ -167,13 +169,13 @@ def _count_cameras(images: pd.DataFrame) -> int:
 def _report(read: Catalog, usable: Catalog, problems: list[dict[str, Any]]) -> dict[str, Any]:
     """The counts are of what the labels say, before anything is set aside."""
     read = replace(read, images=read.images[read.images["failure"].ne(UNLISTED)])
-    labels = sorted({*read.boxes["label"].dropna().unique(), *read.tags["label"].dropna().unique()})
     boxes = read.boxes["label"].value_counts()
     return {
         "images": len(read.images),
         "boxes": len(read.boxes),
         "locations": _count_cameras(read.images),
-        "classes": {label: int(boxes.get(label, 0)) for label in labels},
+        "classes": {label: int(boxes.get(label, 0)) for label in read.species},
+        "tags": read.tags["label"].value_counts().sort_index().to_dict(),
         "usable_images": len(usable.images),
         "trainable": not any(problem["severity"] == "stop" for problem in problems),
         "data_sets": [

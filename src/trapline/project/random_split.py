@@ -40,12 +40,13 @@ def flattery(project: Project, params: Params, arm: str, honest: Entrant) -> dic
     dealt = shuffled(catalog, params.seed)
     project.private.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="random-split-", dir=project.private) as scratch:
-        splits, augmented, model, evaluation = (
-            Path(scratch, n) for n in ("splits", "augmented", "model", "evaluation")
+        splits, located, augmented, model, evaluation = (
+            Path(scratch, n) for n in ("splits", "located", "augmented", "model", "evaluation")
         )
         dealt.save(splits)
         data: Inputs = {"catalog": project.path("catalog"), "splits": splits}
-        run_stage("augment", params, data, augmented)
+        run_stage("locate", params, data, located)
+        run_stage("augment", params, {"catalog": project.path("catalog"), "located": located}, augmented)
         model.mkdir()
         # Not through `run_stage`, which would put this training in MLflow beside the honest ones.
         train(
@@ -56,6 +57,7 @@ def flattery(project: Project, params: Params, arm: str, honest: Entrant) -> dic
             params.seed,
             catalog=project.path("catalog"),
             splits=splits,
+            located=located,
             augmented=augmented,
             store=open_store(params.store.max_gb),
             out=model,

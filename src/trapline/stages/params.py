@@ -8,10 +8,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, Str
 from ruamel.yaml import YAML, YAMLError
 
 from trapline.audit.params import AuditParams
-from trapline.data.params import AugmentParams, IngestParams, SplitParams, ValidateParams
+from trapline.data.params import AugmentParams, BudgetParams, IngestParams, SplitParams, ValidateParams
 from trapline.errors import TraplineError
 from trapline.evaluation.params import EvaluateParams
 from trapline.export.params import ExportParams
+from trapline.locating.params import LocateParams
 from trapline.models.arm import Arm
 from trapline.models.families import SHIPPED_ARMS, parse_arm
 from trapline.registry.params import PromoteParams, RegisterParams
@@ -34,10 +35,12 @@ class Params(Section):
     active: Annotated[list[ArmName], AfterValidator(_no_repeats)] = Field(
         ["dinov2"], min_length=1, description="The arms to run; the first challenges the champion"
     )
+    budget: BudgetParams = BudgetParams()
     ingest: IngestParams = IngestParams()
     # pydantic's models have attributes named `validate` and `register`.
     validate_: ValidateParams = Field(ValidateParams(), alias="validate")
     split: SplitParams = SplitParams()
+    locate: LocateParams = LocateParams()
     augment: AugmentParams = AugmentParams()
     train: TrainParams = TrainParams()
     evaluate: EvaluateParams = EvaluateParams()

@@ -28,10 +28,10 @@ def run_stage(name: str, params: Params, inputs: Inputs, out: Path, arm_name: st
     function = getattr(importlib.import_module(f"trapline.stages.{name}"), name)
     with ExitStack() as mirroring:
         if name == "train":
-            live = mirrored_training(params, arguments["splits"], arguments["arm_name"], out)
-            arguments["on_epoch"] = mirroring.enter_context(live)
+            plan = plan_run(params, arguments["splits"], arguments.get("located"))
+            arguments["on_epoch"] = mirroring.enter_context(mirrored_training(plan, arguments["arm_name"], out))
         elif name == "register":
-            arguments["plan"] = plan_run(params, arguments["splits"])
+            arguments["plan"] = plan_run(params, arguments["splits"], arguments.pop("located"))
         with atomic_folder(out) as partial:
             function(**arguments, out=partial)
     if stage.uses_store:

@@ -21,7 +21,7 @@ from trapline.registry.redaction import redact
 from trapline.stages.graph import STAGES, code_hash
 from trapline.stages.params import Params
 
-_TRAINING = ("ingest", "validate", "split", "augment", "train")
+_TRAINING = ("ingest", "validate", "split", "locate", "augment", "train")
 _MEASURING = ("evaluate", "audit", "export")
 _INTERVAL_S = 5
 """Epochs that come faster than this are sent together."""
@@ -29,23 +29,27 @@ _PAUSE_S = 30
 """How long training goes on before it tries an unreachable MLflow again."""
 
 
-def plan_run(params: Params, splits: Path) -> RunPlan:
+def plan_run(params: Params, splits: Path, located: Path | None = None) -> RunPlan:
     from trapline.data.catalog import Catalog
 
     catalog = Catalog.load(splits)
     data_hash = catalog.data_hash()
     settings = params.as_dict()
     shared = {key: settings[key] for key in ("seed", "active", *_TRAINING, *_MEASURING)}
+    # No setting shows an edited results file, so the model-labelled boxes count themselves.
+    train = Catalog.load(located or splits)
+    boxes = [train.content_hash()] if any(train.boxes.get("machine", ())) else []
     arms = {}
     for name in params.active:
         recipe = params.arm(name).model_dump(mode="json")
-        training = digest(data_hash, recipe, [settings[key] for key in ("seed", "ingest", "split", "augment")])
+        training = digest(data_hash, recipe, [settings[key] for key in ("seed", "ingest", "split", "augment")], *boxes)
         arms[name] = ArmPlan({"arm": recipe}, training)
     code = digest([code_hash(stage) for stage in STAGES if stage in (*_TRAINING, *_MEASURING)])
     tags = {"trapline.data_hash": data_hash, "trapline.code_hash": code, "trapline.version": __version__}
     if commit := _git_commit():
         tags["mlflow.source.git.commit"] = commit
-    key = digest(catalog.content_hash(), shared, [arm.params for arm in arms.values()], code, params.register_.project)
+    recipes = [arm.params for arm in arms.values()]
+    key = digest(catalog.content_hash(), shared, recipes, code, params.register_.project, *boxes)
     return RunPlan(params.register_.name, key, shared, tags, arms, params.is_quick)
 
 
@@ -87,9 +91,9 @@ class LiveRun:
 
 
 @contextmanager
-def mirrored_training(params: Params, splits: Path, arm: str, model: Path) -> Iterator[LiveRun]:
+def mirrored_training(plan: RunPlan, arm: str, model: Path) -> Iterator[LiveRun]:
     """`model` is the folder that the block puts in place."""
-    live = LiveRun(plan_run(params, splits), arm, Path.cwd())
+    live = LiveRun(plan, arm, Path.cwd())
     live.send("RUNNING")
     try:
         yield live

@@ -7,6 +7,7 @@ import torch
 from trapline.data.catalog import VAL_SPLITS, Catalog
 from trapline.data.params import IngestParams
 from trapline.data.pictures import Pictures
+from trapline.evaluation.choice import judged
 from trapline.files import digest, write_json
 from trapline.models.arm import Arm
 from trapline.models.folder import save_model
@@ -35,10 +36,11 @@ def train(
     store: Store,
     out: Path,
     on_epoch: EpochListener | None = None,
+    located: Path | None = None,
 ) -> None:
     """Fit an arm to the train split and its augmented copies, and calibrate it on the val splits."""
     everything, copies, pictures = Catalog.load(splits), Catalog.load(augmented), Pictures(catalog, augmented)
-    originals = everything.in_splits("train").fully_labelled()
+    originals = Catalog.load(located or splits).in_splits("train").fully_labelled()
     classes = originals.classes
     examples = training_examples(originals, classes) + training_examples(copies, classes, augmented=True)
 
@@ -56,8 +58,8 @@ def train(
         data_hash=everything.data_hash(),
         cameras=sorted(map(camera_hash, originals.images["camera_id"].unique())),
     )
-    validator = Validator(network, manifest, everything.in_splits(*VAL_SPLITS).fully_labelled(), pictures)
-    contents = everything.content_hash(), copies.content_hash()
+    validator = Validator(network, manifest, judged(everything.in_splits(*VAL_SPLITS)), pictures)
+    contents = everything.content_hash(), originals.content_hash(), copies.content_hash()
     history = fit(
         network,
         TrainingSet(examples, pictures, seed, scratch=out),

@@ -1,0 +1,1 @@
+"""Model-labelled boxes for the train images that have only a species tag."""
