@@ -201,7 +201,7 @@ def test_what_tags_mean(photos):
     assert catalog.images["status"].tolist() == statuses.split()
     assert catalog.tags["label"].tolist() == ["deer", "deer", "fox", "deer"]
     assert catalog.images.index[catalog.images["person"]].tolist() == [8]
-    assert catalog.images.index[catalog.images["vague"]].tolist() == [2, 3, 9]
+    assert catalog.images.index[catalog.images["unnamed"]].tolist() == [2, 3, 9]
 
 
 def test_a_sequences_tag_is_marked_as_such_and_makes_no_frame_a_background(tmp_path):

@@ -25,7 +25,7 @@ def test_planning_writes_nothing_and_applying_makes_real_copies(root, survey):
     for path in survey.rglob("*.*"):
         path.chmod(0o444)
     plan = plan_mirror(root, survey)
-    assert (len(plan.added), plan.images, plan.bytes_to_copy) == (9, 8, sum(map(len, before.values())))
+    assert (len(plan.added), plan.images, plan.total_bytes) == (9, 8, sum(map(len, before.values())))
     assert not any(root.iterdir())
     plan.apply()
     assert snapshot(root / "data/survey") == before
@@ -87,7 +87,7 @@ def test_another_folder_of_the_same_name_is_added_beside(root, survey, tmp_path)
 def test_a_moved_folder_and_a_fresh_clone_find_their_mirror(root, survey, tmp_path):
     plan_mirror(root, survey).apply()
     moved = survey.rename(tmp_path / "elsewhere")
-    assert (plan_mirror(root, moved).name, plan_mirror(root, moved).bytes_to_copy) == ("survey", 0)
+    assert (plan_mirror(root, moved).name, plan_mirror(root, moved).unchanged) == ("survey", 9)
     shutil.rmtree(root / ".trapline")
     assert plan_mirror(root, moved).name == "survey"
 

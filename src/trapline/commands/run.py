@@ -45,7 +45,7 @@ def run(
         params_file.set({"active": arms})
     params_file.set(settings or {})
     params = params_file.params()
-    intake = Intake.plan(project, None if data is None else Path(data), params.quick() if quick else params)
+    intake = Intake.plan(project, None if data is None else Path(data), params, quick)
 
     project.private.mkdir(exist_ok=True)
     try:

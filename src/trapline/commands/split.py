@@ -47,7 +47,7 @@ def split(
         catalog = read_catalog(folder, params.ingest, pictures=False)
     catalog, report = validate_catalog(catalog, params.validate_)
     say(describe_validation(report, with_refusals=False))
-    refuse_if_stopped(report, str(folder), ignoring=["no_boxes"])
+    refuse_if_stopped(report, str(folder), ignoring=["no_species"])
     pins += new_pins(catalog, pins, params.split, params.seed)
     catalog, summary = assign_splits(catalog, pins, params.split, params.seed)
     say(describe_splits(summary))

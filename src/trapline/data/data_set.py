@@ -21,6 +21,7 @@ _FORMATS = {
     for module in (camtrap_dp, wildlife_insights, coco, voc, yolo, timelapse, table, folders)
 }
 """In the order they are tried."""
+_WITH_BOXES = ("coco", "voc", "yolo")
 _WITHOUT_CAMERA_TABLE = ("camtrap_dp", "wildlife_insights", "timelapse", "table")
 
 
@@ -28,7 +29,7 @@ _WITHOUT_CAMERA_TABLE = ("camtrap_dp", "wildlife_insights", "timelapse", "table"
 class DataSet:
     listing: Listing
     images: pd.DataFrame
-    """One row a file. Besides a format's columns: format, cameras_from, listed, in_two_splits."""
+    """One row a file. Besides a format's columns: format, cameras_from, listed, in_two_splits, left_out."""
     marks: pd.DataFrame
 
 
@@ -42,6 +43,9 @@ def read_data_set(root: Path, params: IngestParams) -> DataSet:
     else:
         raise TraplineError(_no_labels(listing, params))
 
+    described = name
+    if not params.format and name in _WITH_BOXES and (tags := _tags_for_the_rest(labels, listing, params)):
+        labels, described = Labels.concat([labels, tags]) or labels, f"{name} and a table of tags"
     images = _one_row_each(labels.images)
     images["cameras_from"] = pd.Series("labels", images.index, "str").where(images["location"].notna())
     if name not in _WITHOUT_CAMERA_TABLE and images[["location", "sequence"]].isna().any(axis=None):
@@ -49,7 +53,21 @@ def read_data_set(root: Path, params: IngestParams) -> DataSet:
     unlisted = pd.Series(listing.images, dtype="str")
     unlisted = Labels.of({"file": unlisted[~among(unlisted, images["file"])]}, []).images
     images = pd.concat([images.assign(listed=True), unlisted.assign(listed=False, in_two_splits=False)])
-    return DataSet(listing, images.assign(format=name).reset_index(drop=True), labels.marks)
+    images = images.assign(format=described, left_out=among(images["file"], pd.Series(listing.left_out)).to_numpy())
+    return DataSet(listing, images.reset_index(drop=True), labels.marks)
+
+
+def _tags_for_the_rest(boxed: Labels, listing: Listing, params: IngestParams) -> Labels | None:
+    """Many surveys have boxes on a few images, and a table of tags for all. The table labels those with no label."""
+    labelled = among(pd.Series(listing.images), boxed.marks["file"]).all()
+    if labelled or not any(table.has_tags(found, params) for _, found in table.file_tables(listing)):
+        return None
+    tags = timelapse.read(listing, params) or table.read(listing, params)
+    if tags is None:
+        return None
+    marks = tags.marks[~among(tags.marks["file"], boxed.marks["file"])]
+    # Those that are listed already get their cameras from `_fill_from_tables`.
+    return Labels(tags.images[~among(tags.images["file"], boxed.images["file"])], marks) if len(marks) else None
 
 
 def _no_labels(listing: Listing, params: IngestParams) -> str:

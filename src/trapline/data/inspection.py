@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from PIL import Image
 
 from trapline.data.decoding import UnreadableImageError, decode, encode_jpeg, open_image
-from trapline.data.exif import read_exif
+from trapline.data.exif import Exif, read_exif
 from trapline.files import digest
 from trapline.hardware import cores
 
@@ -47,9 +48,22 @@ def inspect_image(path: Path, max_side: int | None = None) -> tuple[Facts, bytes
         picture = decode(data, _GLANCE_SIDE if as_it_is else max_side)
     except UnreadableImageError as error:
         return Facts(str(error), digest(data)), None
-    width, height = image.size[::-1] if exif.orientation > 4 else image.size
-    facts = Facts(None, digest(data), width, height, is_night(picture), exif.orientation, exif.taken, exif.serial)
+    facts = _header_facts(image, exif)._replace(hash=digest(data), night=is_night(picture))
     return facts, None if max_side is None else data if as_it_is else encode_jpeg(picture)
+
+
+def inspect_header(path: Path) -> Facts:
+    """What the start of the file tells, at the cost of one short read."""
+    try:
+        with Image.open(path, formats=["JPEG", "PNG"]) as image:
+            return _header_facts(image, read_exif(image))
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return inspect_image(path)[0]
+
+
+def _header_facts(image: Image.Image, exif: Exif) -> Facts:
+    width, height = image.size[::-1] if exif.orientation > 4 else image.size
+    return Facts(width=width, height=height, orientation=exif.orientation, exif_time=exif.taken, serial=exif.serial)
 
 
 def is_night(picture: np.ndarray) -> bool:

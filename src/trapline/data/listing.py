@@ -5,14 +5,18 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 
 from trapline.data.decoding import IMAGE_SUFFIXES
 from trapline.errors import TraplineError
+from trapline.files import read_json, write_json
 
 _CLUTTER = frozenset({"__macosx", "@eadir", "$recycle.bin", "system volume information", "thumbs.db", "desktop.ini"})
+_LABEL_SUFFIXES = (".json", ".csv", ".tsv", ".xlsx", ".xml", ".txt", ".yaml", ".yml", ".names", ".labels")
+_LEFT_OUT = ".trapline-left-out.json"
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/|[a-z0-9]+://")
 
 
@@ -48,6 +52,22 @@ def is_image(file: str) -> bool:
     return file[file.rfind(".") :].lower() in IMAGE_SUFFIXES
 
 
+def may_hold_labels(file: str) -> bool:
+    return file.lower().endswith(_LABEL_SUFFIXES)
+
+
+def read_left_out(mirror: Path) -> list[str]:
+    """The files of the original that a sample's mirror goes without."""
+    return read_json(mirror / _LEFT_OUT) if (mirror / _LEFT_OUT).is_file() else []
+
+
+def write_left_out(mirror: Path, files: Collection[str]) -> None:
+    if files:
+        write_json(mirror / _LEFT_OUT, sorted(files))
+    else:
+        (mirror / _LEFT_OUT).unlink(missing_ok=True)
+
+
 def name_of(file: str) -> str:
     return file.rpartition("/")[2]
 
@@ -66,13 +86,20 @@ def fold(text: str) -> str:
 
 
 class Listing:
-    """One data set's files. A label can only ever lead to a file in this list."""
+    """One data set's files. A label can only ever lead to a file in this list.
+
+    A sample lists the pictures that were `left_out` too, so that no label of theirs is taken for a namesake's.
+    """
 
     def __init__(self, root: Path) -> None:
         self.root = root
         self.files = [file for file, _ in walk_files(root)]
+        self.left_out = [file for file in set(read_left_out(root)).difference(self.files) if not may_hold_labels(file)]
+        if self.left_out:
+            self.files = sorted(self.files + self.left_out, key=lambda file: file.split("/"))
         self.images = [file for file in self.files if is_image(file)]
         self._all = frozenset(self.files)
+        self._indexes: dict[int | str, dict[str, list[str]]] = {}
         for file in self.files:
             if not file.isascii() and re.search("[\ud800-\udfff]", file):
                 raise TraplineError(f"{root} holds {file!a}, whose name is not valid Unicode. Rename it.")
@@ -93,9 +120,21 @@ class Listing:
 
         A hint, such as the camera, is a folder that tells files of one name apart.
         """
-        paths = list(paths)
-        pairs = zip(paths, [""] * len(paths) if hints is None else hints, strict=True)
-        return [self._locate(path, label_file, hint) for path, hint in pairs]
+        paths = _as_list(paths)
+        hints = [""] * len(paths) if hints is None else _as_list(hints)
+        files = [self._locate(path, label_file, hint) for path, hint in zip(paths, hints, strict=True)]
+        # Every card has an IMG_0001.JPG, so one that is absent must not become another camera's.
+        claims = defaultdict(set)
+        bare = [row for row, path in enumerate(paths) if hints[row] and "/" not in path and "\\" not in path]
+        for row in bare:
+            claims[files[row]].add(hints[row])
+        for row in bare:
+            if len(claims[files[row]]) > 1 and fold(hints[row]) not in fold(files[row]).split("/"):
+                files[row] = f"{hints[row]}/{paths[row]}"
+        return files
+
+    def has_folder(self, name: str) -> bool:
+        return fold(name) in self._by_folder
 
     def _locate(self, given: str, label_file: str, hint: str) -> str:
         path, base = given.strip().replace("\\", "/"), folder_of(label_file)
@@ -103,19 +142,17 @@ class Listing:
         for file in (beside, path):
             if file in self._all:
                 return file
-        if _ABSOLUTE.match(path):
-            found = [file for file in self._namesakes(path) if fold(path).endswith(fold(f"/{file}"))]
-            if found:
-                return max(found, key=len)
+        if _ABSOLUTE.match(path) and (found := self._ends_of(path)):
+            return found[0]
         if _ABSOLUTE.match(path) or (".." in path and posixpath.normpath(beside).partition("/")[0] == ".."):
             raise TraplineError(
                 f"{self.root / label_file} names '{given}', which is outside {self.root}. "
                 "Move the image into that folder and give its path from there."
             )
         path = posixpath.normpath(beside if ".." in path.split("/") else path)
-        found = self._matches(path, base)
-        if len(found) > 1:
-            found = [file for file in found if fold(hint) in fold(file).split("/")] or found
+        found = self._matches(path, base, hint)
+        if len(found) > 1 and self.has_folder(hint) and name_of(fold(path)) not in self._index(fold(hint)):
+            return f"{hint}/{path}"
         if len(found) > 1:
             raise TraplineError(
                 f"{self.root / label_file} names '{given}', which could be {found[0]} or {found[1]}. "
@@ -123,28 +160,46 @@ class Listing:
             )
         return found[0] if found else path
 
-    def _matches(self, path: str, base: str) -> list[str]:
+    def _matches(self, path: str, base: str, hint: str) -> list[str]:
         """Labels are often written from a folder below the top, or above it, and on a system that ignores case."""
-        namesakes, ending = self._namesakes(path), fold(f"/{path}")
-        if not namesakes:
-            return []
-        below = [file for file in namesakes if fold(f"/{file}").endswith(ending)]
-        for found in (
-            [file for file in below if file in (path, f"{base}/{path}")],
-            [file for file in below if fold(file) in (fold(path), fold(f"{base}/{path}"))],
-            [file for file in below if f"/{file}".endswith(f"/{path}")],
-            below,
-        ):
-            if found:
-                return found
-        return [file for file in namesakes if "/" in file and ending.endswith(fold(f"/{file}"))]
+        folded = fold(path)
+        found = self._index(path.count("/") + 1).get(folded, [])
+        if len(found) > 1:
+            hinted = self._index(fold(hint)).get(name_of(folded), [])
+            found = (
+                self._index(0).get(fold(f"{base}/{path}"))
+                or self._index(0).get(folded)
+                or [file for file in hinted if fold(f"/{file}").endswith(f"/{folded}")]
+                or found
+            )
+            return [file for file in found if f"/{file}".endswith(f"/{path}")] or found
+        return found or [file for file in self._ends_of(path) if "/" in file]
 
-    def _namesakes(self, path: str) -> list[str]:
-        return self._by_name.get(fold(name_of(path)), [])
+    def _ends_of(self, path: str) -> list[str]:
+        """The images whose whole path is the longest end of this one."""
+        parts = fold(path).split("/")
+        ends = (self._index(0).get("/".join(parts[start:])) for start in range(1, len(parts)))
+        return next(filter(None, ends), [])
+
+    def _index(self, by: int | str) -> dict[str, list[str]]:
+        """The images by so many of their paths' last parts, or all of them for 0; or those under a folder, by name."""
+        if by not in self._indexes:
+            files, parts = (self.images, by) if isinstance(by, int) else (self._by_folder.get(by, []), 1)
+            self._indexes[by] = defaultdict(list)
+            for file in files:
+                self._indexes[by]["/".join(fold(file).split("/")[-parts:])].append(file)
+        return self._indexes[by]
 
     @cached_property
-    def _by_name(self) -> dict[str, list[str]]:
+    def _by_folder(self) -> dict[str, list[str]]:
         index = defaultdict(list)
-        for file in self.images:
-            index[fold(name_of(file))].append(file)
+        for folder, files in groupby(self.images, folder_of):
+            inside = list(files)
+            for name in set(fold(folder).split("/")) - {""}:
+                index[name] += inside
         return index
+
+
+def _as_list(texts: Iterable[str]) -> list[str]:
+    """pandas hands text out far faster all at once."""
+    return texts.tolist() if hasattr(texts, "tolist") else list(texts)

@@ -17,13 +17,22 @@ class IngestParams(Section):
     coarse: list[str] = Field([], description="Labels that, like 'unknown', are too coarse to compete with species")
     format: FormatName | None = Field(None, description="null tells it from the files")
     species_column: str | None = Field(None, description="In a table of tags; null looks for the usual names")
+    count_columns: list[str] = Field([], description="Columns that are named for a species, and count or flag it")
     date_order: Literal["dmy", "mdy"] | None = Field(None, description="How to read a date like 01/02/2024")
     cameras: Literal["auto", "folder", "serial", "unknown"] = Field(
         "auto", description="auto tries the labels, a table, folders, then EXIF serials; unknown gives no trans score"
     )
     camera_level: int | None = Field(None, ge=1, description="Which folder of a path is the camera; 1 is the first")
     sequence_gap_s: float = Field(60, ge=0, description="Where no sequences are given, a longer pause starts a new one")
+    sequence_tags: bool = Field(False, description="A tag on one frame was meant for its whole sequence")
     published_split: bool = Field(True, description="Keep a split that comes with the data")
+
+
+class BudgetParams(Section):
+    hours: float | None = Field(None, gt=0, description="--data takes in a sample if a run on all would take longer")
+    gb: float | None = Field(None, gt=0, description="Or would need more disk than this; null is all that is free")
+    rare_sequences: int = Field(50, ge=0, description="A sample has all of a species with no more sequences than this")
+    empty_share: float = Field(0.25, gt=0, lt=1, description="Of a sample's images")
 
 
 class ValidateParams(Section):

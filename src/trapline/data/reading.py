@@ -1,6 +1,6 @@
 """From users' folders to a catalog."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ from trapline.data.boxes import XYXY
 from trapline.data.bursts import find_bursts, frame_numbers
 from trapline.data.catalog import Catalog, among
 from trapline.data.data_set import DataSet, read_data_set, settle_cameras, settle_split
-from trapline.data.inspection import MISSING, Facts, in_threads, inspect_image
+from trapline.data.inspection import MISSING, Facts, in_threads, inspect_header, inspect_image
 from trapline.data.meaning import interpret, one_spelling
 from trapline.data.mending import measure_boxes, mend_boxes, unsound
 from trapline.data.params import IngestParams
@@ -21,18 +21,19 @@ from trapline.progress import progress
 UNLISTED = "no label file mentions it"
 _COLUMNS = (
     "file hash width height location sequence frame taken night status split failure "
-    "data_set format cameras_from sequence_name person vague in_two_splits opened"
+    "data_set format cameras_from sequence_name person unnamed in_two_splits opened label_file"
 ).split()
 _FACT_TYPES = {"failure": "str", "hash": "str", "exif_time": "datetime64[us]", "serial": "str", "night": "bool"}
 
 
-def read_catalog(folder: Path, params: IngestParams, pictures: bool = True) -> Catalog:
+def read_catalog(folder: Path, params: IngestParams, pictures: bool = True, exif_of: Collection[str] = ()) -> Catalog:
     """One data set as it is, faults included, with paths from `folder`.
 
-    Without `pictures`, an image is opened only if its boxes need its size, and its hash is that of its path.
+    Without `pictures`, an image's hash is that of its path, and no more than its header is read: if its boxes need its
+    size, or it is in `exif_of`.
     """
     data_set = read_data_set(folder, params)
-    facts = {file: found for file, found, _ in _inspect(data_set, pictures)}
+    facts = {file: found for file, found, _ in _inspect(data_set, pictures, exif_of=exif_of)}
     return _assemble({"": (data_set, facts)}, params, pictures)
 
 
@@ -62,15 +63,21 @@ def ingest_data(data: Path, params: IngestParams, out: Path) -> Catalog:
     return _assemble(data_sets, params, pictures=True)
 
 
-def _inspect(data_set: DataSet, every: bool, max_side: int | None = None) -> Iterator[tuple[str, Facts, bytes | None]]:
+def _inspect(
+    data_set: DataSet, every: bool, max_side: int | None = None, exif_of: Collection[str] = ()
+) -> Iterator[tuple[str, Facts, bytes | None]]:
     """By camera and time, so that new cards fall into few shards."""
-    images, listing = data_set.images[data_set.images["listed"]], data_set.listing
+    images, listing = data_set.images.query("listed and not left_out"), data_set.listing
     if not every:
         unsized = ~(images[["stated_width", "stated_height"]] > 0).all(axis=1)
-        images = images[unsized & among(images["file"], data_set.marks.query("boxed and in_pixels")["file"])]
+        unsized &= among(images["file"], data_set.marks.query("boxed and in_pixels")["file"])
+        images = images[unsized | among(images["file"], pd.Series(list(exif_of)))]
 
     def inspect(file: str) -> tuple[str, Facts, bytes | None]:
-        return file, *(inspect_image(listing.root / file, max_side) if file in listing else (Facts(MISSING), None))
+        if file not in listing:
+            return file, Facts(MISSING), None
+        path = listing.root / file
+        return file, *(inspect_image(path, max_side) if every else (inspect_header(path), None))
 
     files = images.sort_values(["location", "taken", "file"])["file"].tolist()
     yield from progress(in_threads(inspect, files), f"Reading {listing.root.name}", total=len(files))
@@ -86,9 +93,11 @@ def _assemble(
     if not pictures:
         images["hash"] = pd.util.hash_pandas_object(images["file"], index=False).map("{:016x}".format).astype("str")
     images = _with_sequences(images, params.sequence_gap_s)
-    meant, boxes, tags = interpret(images["file"], marks, params)
+    meant, boxes, tags = interpret(images, marks, params)
     boxes, tags = (table.sort_values("file", kind="stable", ignore_index=True) for table in (boxes, tags))
-    return Catalog(images.join(meant)[_COLUMNS], boxes, tags)
+    catalog = Catalog(images.join(meant)[_COLUMNS], boxes, tags)
+    # Only now, so that a sample has the cameras and classes that the whole archive would.
+    return catalog.where(~images["left_out"]) if images["left_out"].any() else catalog
 
 
 def _join(name: str, data_set: DataSet, facts: dict[str, Facts], params: IngestParams) -> tuple[pd.DataFrame, ...]:

@@ -17,6 +17,7 @@ from trapline.errors import TraplineError
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _HEADER_WITHIN = 30
 _BLANKS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "-")
+_YES, _NO = ("true", "yes", "y", "x", "wahr", "vrai"), ("false", "no", "n", "falsch", "faux")
 _ESCAPED = rf"^'([=+\-@].*|{'|'.join(filter(None, _BLANKS))})$"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -50,8 +51,18 @@ class Table:
         text = self.cells[key].str.strip().str.strip("\0")
         return text.mask(text.isin(_BLANKS)).str.replace(_ESCAPED, r"\1", regex=True)
 
+    def first_filled(self, *names: str) -> pd.Series:
+        """As `column`, passing over those that are blank throughout."""
+        columns = (self.column(name) for name in names if self.has(name))
+        return next((column for column in columns if column.notna().any()), self.column())
+
     def flags(self, *names: str) -> pd.Series:
-        return self.column(*names).str.lower().isin(["true", "1", "1.0", "yes", "y", "x"])
+        return self.column(*names).str.lower().isin([*_YES, "1", "1.0"])
+
+    def is_flag(self, name: str) -> bool:
+        """Whether the column says yes or no in words, and nothing else."""
+        words = {word.lower() for word in self.column(name).dropna().unique()}
+        return bool(words) and words <= {*_YES, *_NO}
 
     def numbers(self, *names: str) -> pd.Series:
         text = self.column(*names)

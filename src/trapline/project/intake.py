@@ -4,16 +4,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trapline.data.listing import is_image
-from trapline.data.reading import read_catalog
 from trapline.errors import TraplineError
 from trapline.progress import say
+from trapline.project.budget import Load, budget_passed, within_budget
 from trapline.project.engine import Engine
-from trapline.project.estimate import estimate, refuse_what_wont_fit
+from trapline.project.estimate import Estimate, estimate, refuse_what_wont_fit
 from trapline.project.layout import Project
-from trapline.project.mirror import MirrorPlan, holds_only_sample, install_sample, plan_mirror
+from trapline.project.mirror import MirrorPlan, earlier_choice, holds_only_sample, install_sample, plan_mirror
 from trapline.stages.params import Params
 
-_SAMPLE_IMAGES, _SAMPLE_BYTES = 66, 1_000_000
+_SAMPLE = Load(images=66, size=1_000_000, boxed=66)
+_LONG_S = 4 * 3600
 
 
 @dataclass(frozen=True)
@@ -24,27 +25,36 @@ class Intake:
     """Whether the project will hold more than the sample."""
 
     @classmethod
-    def plan(cls, project: Project, source: Path | None, params: Params) -> "Intake":
+    def plan(cls, project: Project, source: Path | None, params: Params, quick: bool = False) -> "Intake":
         """Say what the run needs, or refuse. Writes nothing, except to fetch the data of a cloned project."""
         data = project.path("data")
         if not data.exists() and (project.root / "data.dvc").exists() and params.register_.project:
             Engine(project).pull_data()
         mirror = plan_mirror(project.root, source) if source else None
-        if source and mirror and (mirror.added or mirror.changed or mirror.deleted):
-            read_catalog(source, params.ingest, pictures=False)  # Labels that can't be read are refused here.
         has_own = (
             data.is_dir() and any(path.is_dir() for path in data.iterdir()) and not holds_only_sample(project.root)
         )
         if params.register_.project and not (has_own or mirror):
             raise TraplineError(f"{data} holds no data set, and the sample must not take its place. Pass --data DIR.")
-        others = [path for path in data.iterdir() if not mirror or path != mirror.target] if has_own else []
-        sizes = [file.stat().st_size for path in others for file in path.rglob("*") if is_image(file.name)]
-        images, size = len(sizes), sum(sizes)
-        if mirror:
-            images, size = images + mirror.images, size + mirror.total_bytes
-        needed = estimate(params, images or _SAMPLE_IMAGES, size or _SAMPLE_BYTES)
+        folders = [path for path in data.iterdir() if not mirror or path != mirror.target] if has_own else []
+        others = [_load_of(project, folder) for folder in folders]
+
+        def cost(load: Load, params: Params = params) -> Estimate:
+            total = Load(*map(sum, zip(load, *others, strict=True)))
+            total = total if total.images else _SAMPLE
+            return estimate(params, total.images, total.size, tagged=total.tagged, boxed=total.boxed)
+
+        # A trial takes in what the full run will, so that the full run finds its data in place.
+        mirror = within_budget(mirror, params, cost) if mirror else None
+        needed = cost(Load(*mirror.choice["load"]) if mirror else Load(), params.quick() if quick else params)
         refuse_what_wont_fit(project, needed)
+        if mirror and "summary" in mirror.choice:
+            say(mirror.choice["summary"])
         say(needed.describe())
+        if passed := budget_passed(params.budget, needed):
+            say(f"That is over {passed}. To take in less, change the budget and give --data DIR again.")
+        elif needed.seconds > _LONG_S and not params.budget.hours:
+            say("To take in a sample instead, stop this and run it with --data DIR --set budget.hours=N.")
         return cls(project, mirror, has_own or mirror is not None)
 
     def apply(self, engine: Engine) -> None:
@@ -57,3 +67,10 @@ class Intake:
                 install_sample(self.project.root)
         if not (self.project.root / "data.dvc").exists():  # From then on, DVC's repro notices every change.
             engine.track_data()
+
+
+def _load_of(project: Project, folder: Path) -> Load:
+    """Its labels are counted as they were when it was taken in."""
+    sizes = [file.stat().st_size for file in folder.rglob("*") if is_image(file.name)]
+    earlier = Load(*earlier_choice(project, folder.name).get("load", Load(boxed=len(sizes))))
+    return earlier._replace(images=len(sizes), size=sum(sizes))

@@ -4,12 +4,13 @@ import filecmp
 import os
 import re
 import shutil
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from trapline.data.listing import folder_of, is_image, name_of, walk_files
+from trapline.data.listing import folder_of, is_image, name_of, walk_files, write_left_out
 from trapline.errors import TraplineError
 from trapline.files import PARTIAL, atomic_file, atomic_folder, read_json, write_json, write_text
 from trapline.progress import progress, say
@@ -34,10 +35,20 @@ class MirrorPlan:
     changed: list[str]
     deleted: list[str]
     replaces_sample: bool
+    choice: dict[str, Any]
+    """How `project.budget` chose what to take. It is kept for the next plan."""
+    left_out: frozenset[str] = frozenset()
+    """The folder's files that aren't in `stamps`, as they won't be taken."""
+    displaced: list[str] = field(default_factory=list)
+    """Those of them that were taken before."""
 
     @property
     def target(self) -> Path:
         return self.project.path("data") / self.name
+
+    @property
+    def working_folder(self) -> Path:
+        return _working_folder(self.project, self.name)
 
     @property
     def unchanged(self) -> int:
@@ -52,24 +63,38 @@ class MirrorPlan:
         return sum(stamp[0] for stamp in self.stamps.values())
 
     @property
-    def bytes_to_copy(self) -> int:
-        return sum(self.stamps[file][0] for file in self.added + self.changed)
+    def images_mirrored(self) -> int:
+        return self.images - sum(map(is_image, self.added)) + sum(map(is_image, self.deleted))
+
+    def without(self, files: Collection[str]) -> "MirrorPlan":
+        left_out = frozenset(files)
+        return replace(
+            self,
+            stamps={file: stamp for file, stamp in self.stamps.items() if file not in left_out},
+            added=[file for file in self.added if file not in left_out],
+            changed=[file for file in self.changed if file not in left_out],
+            left_out=left_out,
+            displaced=sorted(left_out.difference(self.added)),
+        )
 
     def describe(self) -> str:
         return (
             f"data/{self.name} from {self.source}: {len(self.added):,} added, {len(self.changed):,} changed, "
             f"{len(self.deleted):,} deleted, {self.unchanged:,} unchanged."
-            + " It replaces the sample."
-            * self.replaces_sample
+            + f" {len(self.left_out):,} files are left out." * bool(self.left_out)
+            + f" {len(self.displaced):,} of them were in the sample before." * bool(self.displaced)
+            + " It replaces the sample." * self.replaces_sample
         )
 
     def apply(self) -> None:
         """If it is stopped, the same folder's next plan goes on from there. A new data set appears only when whole."""
         _mark(self.project)
-        folder, record = _working_folder(self.project, self.name), _record_file(self.project, self.name)
+        folder, record = self.working_folder, _record_file(self.project, self.name)
         earlier = _record(self.project, self.name).get("files", {})
-        write_json(record, {"source": str(self.source), "files": {file: [] for file in self.added} | earlier})
-        for file in self.deleted:
+        about = {"source": str(self.source), "choice": self.choice}
+        write_left_out(folder, self.left_out)
+        write_json(record, about | {"files": {file: [] for file in self.added} | earlier})
+        for file in self.deleted + self.displaced:
             (folder / file).unlink(missing_ok=True)
         folder.mkdir(parents=True, exist_ok=True)
         _tidy(folder)
@@ -77,7 +102,7 @@ class MirrorPlan:
             _copy(self.source / file, folder / file)
         copies = _stamps(folder)
         files = {file: stamp + copies[file][:2] for file, stamp in self.stamps.items() if file in copies}
-        write_json(record, {"source": str(self.source), "files": files})
+        write_json(record, about | {"files": files})
         if self.replaces_sample:
             _remove_sample(self.project)
         if folder != self.target:
@@ -100,7 +125,8 @@ def plan_mirror(root: Path, folder: Path) -> MirrorPlan:
             raise TraplineError(f"{inner} is a link, and writing there would alter what it leads to. Remove the link.")
 
     # What a user put in the mirror themselves was never in the record, and stays.
-    mirrored = _record(project, name).get("files", dict.fromkeys(copies))
+    record = _record(project, name)
+    mirrored = record.get("files", dict.fromkeys(copies))
     deleted = [file for file in copies if file in mirrored and file not in stamps]
     changed = [
         file
@@ -125,7 +151,12 @@ def plan_mirror(root: Path, folder: Path) -> MirrorPlan:
             f"are gone or changed. {way_out}"
         )
     added = [file for file in stamps if file not in copies]
-    return MirrorPlan(project, source, name, stamps, added, changed, deleted, SAMPLE in _data_sets(project))
+    replaces_sample = SAMPLE in _data_sets(project)
+    return MirrorPlan(project, source, name, stamps, added, changed, deleted, replaces_sample, record.get("choice", {}))
+
+
+def earlier_choice(project: Project, name: str) -> dict[str, Any]:
+    return _record(project, name).get("choice", {})
 
 
 def _name(project: Project, source: Path, stamps: Stamps) -> str:

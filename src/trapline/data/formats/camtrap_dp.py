@@ -89,7 +89,7 @@ def _observations(table: Table, package: Any) -> pd.DataFrame:
     kind, species = table.column("observationType").str.lower(), table.column("scientificName")
     kinds = ["animal", "unclassified", *_TYPES]
     table.refuse(kind, ~kind.isin(kinds), f"is not an observationType. Choose from: {', '.join(kinds)}")
-    labels = species.mask(species.isin(coarse)).fillna(UNKNOWN).where(kind.eq("animal"), kind.map(_TYPES))
+    labels = species.fillna(UNKNOWN).where(kind.eq("animal"), kind.map(_TYPES))
     xywh = np.column_stack([table.numbers(f"bbox{part}") for part in ("X", "Y", "Width", "Height")])
     deployment = table.column("deploymentID")
     by_event = table.column("observationLevel").eq("event")
@@ -101,6 +101,7 @@ def _observations(table: Table, package: Any) -> pd.DataFrame:
             "start": _instants(table, "eventStart"),
             "end": _instants(table, "eventEnd"),
             "label": labels.mask(table.column("classificationMethod").eq("machine")),
+            "coarse": species.isin(coarse) & kind.eq("animal"),
             **corners(xywh_to_xyxy(xywh)),
             "boxed": ~np.isnan(xywh).all(axis=1) & ~by_event,
         }

@@ -21,9 +21,10 @@ IMAGE_COLUMNS = {
     "split": "str",
     "stated_width": "float64",
     "stated_height": "float64",
+    "label_file": "str",
 }
 _MARK_COLUMNS = {"file": "str", "label": "str", **dict.fromkeys(XYXY, "float64")}
-_MARK_FLAGS = ["boxed", "in_pixels", "by_sequence"]
+_MARK_FLAGS = ["boxed", "in_pixels", "by_sequence", "coarse"]
 _SPLIT_WORD = re.compile(r"(?<![a-z])(?:(cis|trans)[ _-]?)?(train|val|test)(?:ing|id|idation)?(?![a-z])")
 _SPLIT_FOLDER = re.compile(_SPLIT_WORD.pattern + r"\d*")
 
@@ -31,12 +32,14 @@ _SPLIT_FOLDER = re.compile(_SPLIT_WORD.pattern + r"\d*")
 @dataclass(frozen=True)
 class Labels:
     """`images` has `IMAGE_COLUMNS`; `split` may also be `val` or `test`, and the stated size is the labels' own.
+    `label_file` is the file that labels this image and no other, in the formats that have such files.
 
     `marks` has a row for each label on an image:
         file, label   the label is missing if its class is not a listed one
         boxed         whether it claims a box; a box that can't be read has missing corners
         x1 … y2       shares of the picture, or pixels if `in_pixels`
         by_sequence   it was given to the whole sequence, and means "in at least one frame"
+        coarse        the format ranks the label above species
     """
 
     images: pd.DataFrame

@@ -1,13 +1,14 @@
 """Any CSV or Excel table with a row for each file: its species, its camera, or both."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import pandas as pd
 
 from trapline.data.boxes import XYXY
-from trapline.data.formats.contract import Labels, split_in_name
-from trapline.data.listing import Listing
+from trapline.data.formats.contract import EMPTY, Labels, split_in_name
+from trapline.data.listing import Listing, folder_of
+from trapline.data.meaning import label_key
 from trapline.data.params import IngestParams
 from trapline.data.tables import TABLE_SUFFIXES, Table, column_key, read_table
 from trapline.data.times import parse_times
@@ -23,27 +24,30 @@ _SEQUENCE = ("sequence", "sequence_id", "seq_id", "seq", "burst", "burst_id", "e
 _TIME = ("datetime", "date_time_original", "timestamp", "taken", "date_captured")
 _SPECIES = ("species", "common_name", "species_name", "scientific_name", "label", "class", "category", "animal", "tag")
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_FLAGS = {EMPTY: ("empty", "blank", "is_blank"), "person": ("person", "human"), "vehicle": ("vehicle",)}
+_POSITION = r"\d+(\s*[/|]\s*|\s+of\s+| )\d+"
+"""As in `2 of 3`, which cameras call the sequence, though it is the frame's place in it."""
 
 
 def read(listing: Listing, params: IngestParams) -> Labels | None:
     parts = []
     for file, table in file_tables(listing):
-        if columns := species_columns(table, params):
+        if has_tags(table, params):
             images = describe_images(listing, file, table, params)
-            parts.append(Labels.of(images, species_marks(table, images["file"], columns)))
+            parts.append(Labels.of(images, tag_marks(table, images["file"], params)))
     return Labels.concat(parts)
 
 
-def file_tables(listing: Listing) -> Iterator[tuple[str, Table]]:
-    """The tables that have a column of files."""
+def file_tables(listing: Listing, wanted: Collection[str] = FILE) -> Iterator[tuple[str, Table]]:
+    """The tables that have a column of files. Timelapse keeps outdated exports in `Backups`."""
     for file in listing.ending(*TABLE_SUFFIXES):
-        if table := read_table(listing.root / file, FILE):
+        if "backups" not in folder_of(file).lower().split("/") and (table := read_table(listing.root / file, wanted)):
             yield file, table
 
 
 def describe_images(listing: Listing, file: str, table: Table, params: IngestParams) -> pd.DataFrame:
     """A row for each row of the table that names a file."""
-    paths, cameras = table.column(*FILE), table.column(*CAMERA)
+    paths, cameras = table.column(*FILE), table.first_filled(*CAMERA)
     bare = ~paths.str.contains(r"[/\\]", na=True)
     folders = table.column(*_FOLDER).str.rstrip("/\\")
     paths = paths.mask(bare & folders.notna(), folders + "/" + paths)
@@ -58,11 +62,13 @@ def describe_images(listing: Listing, file: str, table: Table, params: IngestPar
     table.refuse(when, taken.isna(), "is not a date and time. Write it like 2024-02-01 13:05:00")
 
     splits = table.column("split")
+    sequences = (table.column(name) for name in _SEQUENCE if table.has(name))
+    sequence = next((names for names in sequences if not names.dropna().str.fullmatch(_POSITION).all()), None)
     images = pd.DataFrame(
         {
             "file": paths,
             "location": cameras,
-            "sequence": table.column(*_SEQUENCE),
+            "sequence": sequence,
             "frame": table.numbers("frame", "frame_num", "frame_number"),
             "taken": taken,
             "split": splits.map({name: split_in_name(name) for name in splits.dropna().unique()}),
@@ -71,20 +77,53 @@ def describe_images(listing: Listing, file: str, table: Table, params: IngestPar
     return images.assign(file=listing.locate(images["file"], file, images["location"].fillna("")))
 
 
-def species_columns(table: Table, params: IngestParams) -> list[str]:
-    """The species column, and any numbered ones for further species, such as `Species2`."""
+def has_tags(table: Table, params: IngestParams) -> bool:
+    return bool(_species_columns(table, params)) or table.has(*params.count_columns)
+
+
+def _species_columns(table: Table, params: IngestParams) -> list[str]:
+    """The species column, and any numbered ones for further species, such as `Species2`. A flag is not one."""
     for name in [params.species_column] if params.species_column else _SPECIES:
-        if columns := [key for key in table.cells if re.fullmatch(re.escape(column_key(name)) + r"\d?", key)]:
+        columns = [key for key in table.cells if re.fullmatch(re.escape(column_key(name)) + r"\d?", key)]
+        if columns := [key for key in columns if name == "species" or not table.is_flag(key)]:
             return columns
     return []
 
 
-def species_marks(table: Table, files: pd.Series, columns: list[str]) -> pd.DataFrame:
-    marks = pd.concat(pd.DataFrame({"file": files, "label": table.column(column)}) for column in columns).dropna()
+def tag_marks(table: Table, files: pd.Series, params: IngestParams, separators: str = "[;|]") -> pd.DataFrame:
+    """The labels of the rows in `files`."""
+    columns = _species_columns(table, params)
+    cells = pd.concat([files.iloc[:0], *map(table.column, columns)]).dropna()
+    marks = cells.to_frame("label").join(files.rename("file"), how="inner")
     if all(map(table.has, _CORNERS)):
-        if len(columns) > 1:
+        if len(columns) != 1:
             raise TraplineError(f"{table.path} has one box but several species to a row. Give each box its own row.")
         xyxy = pd.DataFrame({ours: table.numbers(theirs) for ours, theirs in zip(XYXY, _CORNERS, strict=True)})
         return marks.join(xyxy.assign(boxed=xyxy.notna().any(axis=1), in_pixels=bool((xyxy > 2).any(axis=None))))
-    marks = marks.assign(label=marks["label"].str.split(r"[;|]", regex=True)).explode("label")
-    return marks[marks["label"].astype("str").str.strip() != ""]
+    names = _names_in(list(marks["label"].unique()), separators)
+    flagged = {label: table.flags(*columns) for label, columns in _FLAGS.items()}
+    flagged |= {name: _is_counted(table, name) for name in params.count_columns}
+    return pd.concat(
+        [
+            marks.merge(names, on="label").drop(columns="label").rename(columns={"name": "label"}),
+            *(pd.DataFrame({"file": files[rows], "label": label}) for label, rows in flagged.items()),
+        ]
+    )
+
+
+def _names_in(cells: list[str], separators: str) -> pd.DataFrame:
+    """Each `label` with each `name` in it. `deer, fox` is two only if each is a label too, unlike `squirrel, grey`."""
+    parts = [(cell, part.strip()) for cell in cells for part in re.split(separators, cell) if part.strip()]
+    known, rows = {label_key(part) for _, part in parts}, []
+    for cell, part in parts:
+        listed = re.split(r"\s*[,&+]\s*|\s+and\s+", part)
+        rows += [(cell, name) for name in (listed if known.issuperset(map(label_key, listed)) else [part])]
+    return pd.DataFrame(rows, columns=["label", "name"], dtype="str")
+
+
+def _is_counted(table: Table, name: str) -> pd.Series:
+    if not table.has(name):
+        raise TraplineError(
+            f"{table.path} has no column '{name}'. Correct ingest.count_columns. It has: {', '.join(table.header)}."
+        )
+    return table.flags(name) if table.is_flag(name) else table.numbers(name) > 0

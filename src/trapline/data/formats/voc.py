@@ -33,6 +33,7 @@ def read(listing: Listing, params: IngestParams) -> Labels | None:
         images.append(
             {
                 "file": image,
+                "label_file": file,
                 "split": sets.get(without_suffix(name_of(image))) or split_in_folders(folder_of(image)),
                 "stated_width": number(root.findtext("size/width")),
                 "stated_height": number(root.findtext("size/height")),

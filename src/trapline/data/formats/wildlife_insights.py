@@ -1,73 +1,77 @@
 """A Wildlife Insights download: `images.csv`, `deployments.csv` and, for a sequence project, `sequences.csv`."""
 
-import re
+from collections.abc import Iterator
 
 import pandas as pd
 
 from trapline.data.catalog import among
-from trapline.data.formats.contract import EMPTY, UNKNOWN, Labels
-from trapline.data.labels import category
-from trapline.data.listing import Listing, folder_of, name_of
+from trapline.data.formats.contract import EMPTY, Labels
+from trapline.data.listing import Listing, folder_of, name_of, without_suffix
 from trapline.data.params import IngestParams
 from trapline.data.tables import Table, read_table
 from trapline.data.times import parse_times
 
+_ID_LENGTH = 32
+"""Its own ids are UUIDs. A shorter one came with a batch upload, and could be any file's name."""
+
 
 def read(listing: Listing, params: IngestParams) -> Labels | None:
-    parts = []
+    folders = sorted({folder_of(file) for file in listing.ending(".csv") if name_of(file).lower().startswith("images")})
+    return Labels.concat(part for folder in folders for part in _read_download(listing, folder, params))
+
+
+def _tables(listing: Listing, folder: str, kind: str) -> Iterator[Table]:
+    """A large download has several of a kind, such as `images_2003124.csv`."""
     for file in listing.ending(".csv"):
-        if re.fullmatch(r"images(_\w+)?\.csv", name_of(file).lower()):
-            table = read_table(listing.root / file, ["deployment_id"])
-            if table and table.has("wi_taxon_id", "is_blank", "identified_by", "project_id"):
-                parts.append(_read_images(listing, file, table, params))
-    return Labels.concat(parts)
+        if folder_of(file) == folder and name_of(file).lower().startswith(kind):
+            yield from filter(None, [read_table(listing.root / file, ["deployment_id", "sequence_id"])])
 
 
-def _read_images(listing: Listing, file: str, table: Table, params: IngestParams) -> Labels:
-    deployment = place = table.column("deployment_id")
-    if deployments := _beside(listing, file, "deployments.csv"):
-        places = dict(zip(deployments.column("deployment_id"), deployments.column("placename"), strict=True))
-        place = deployment.map(places).fillna(deployment)
-    images = pd.DataFrame(
-        {
-            "file": _files(listing, file, table),
-            "location": place,
-            "sequence": table.column("sequence_id"),
-            "taken": parse_times(table.column("timestamp"), table.path, params.date_order),
-        }
-    ).dropna(subset="file")
-    if sequences := _beside(listing, file, "sequences.csv"):
-        tags = pd.DataFrame({"sequence": sequences.column("sequence_id"), "label": _labels(sequences)}).dropna()
-        if len(tags):
-            return Labels.of(images, images.merge(tags, on="sequence").assign(by_sequence=True))
-    return Labels.of(images, images.assign(label=_labels(table)).dropna(subset="label"))
+def _read_download(listing: Listing, folder: str, params: IngestParams) -> Iterator[Labels]:
+    for table in _tables(listing, folder, "images"):
+        if not (table.has("deployment_id") and table.has("wi_taxon_id", "is_blank", "identified_by", "project_id")):
+            continue
+        deployment, places = table.column("deployment_id"), {}
+        for deployments in _tables(listing, folder, "deployments"):
+            places.update(zip(deployments.column("deployment_id"), deployments.column("placename"), strict=True))
+        place = deployment.map(places).astype("str").fillna(deployment)
+        images = pd.DataFrame(
+            {
+                "file": _files(listing, f"{folder}/{table.path.name}".lstrip("/"), table, place),
+                "location": place,
+                "sequence": table.column("sequence_id"),
+                "taken": parse_times(table.column("timestamp"), table.path, params.date_order),
+            }
+        ).dropna(subset="file")
+        # Only sequence projects have sequences, and there every identification is of the whole sequence.
+        marks = images[["file"]].join(_identifications(table))
+        if images["sequence"].notna().any() and (sequences := list(_tables(listing, folder, "sequences"))):
+            tags = pd.concat(map(_identifications, sequences)).dropna(subset="sequence")
+            rest = marks[~among(marks["sequence"], tags["sequence"])]
+            marks = pd.concat([rest, images[["file", "sequence"]].drop_duplicates().merge(tags)])
+        yield Labels.of(images, marks.assign(by_sequence=marks["sequence"].notna()).dropna(subset="label"))
 
 
-def _beside(listing: Listing, file: str, name: str) -> Table | None:
-    found = [other for other in listing.named(name) if folder_of(other) == folder_of(file)]
-    return read_table(listing.root / found[0], ["deployment_id", "sequence_id"]) if found else None
+def _files(listing: Listing, file: str, table: Table, places: pd.Series) -> pd.Series:
+    """`location` is the image's URL. Downloaded, the file is named for that or its id; uploaded, it had `filename`."""
+    in_url = table.column("location").str.replace(r"\?.*", "", regex=True).str.replace(r"^.*/", "", regex=True)
+    present = {without_suffix(name): name for name in map(name_of, listing.images)}
+    by_url, by_id = in_url.str.replace(r"\.[^.]*$", "", regex=True), table.column("image_id")
+    names = by_url.map(present).astype("str").fillna(by_id.where(by_id.str.len() >= _ID_LENGTH).map(present))
+    names = names.fillna(table.column("filename")).fillna(in_url).dropna()
+    deployments = table.column("deployment_id")
+    as_folders = deployments.isin(list(filter(listing.has_folder, deployments.dropna().unique())))
+    by_place = places.isin(list(filter(listing.has_folder, places.dropna().unique())))
+    hints = deployments.mask(by_place & ~as_folders, places).fillna("")[names.index]
+    return pd.Series(listing.locate(names, file, hints), index=names.index, dtype="str")
 
 
-def _files(listing: Listing, file: str, table: Table) -> pd.Series:
-    """`location` is the image's URL. Downloaded, the file has that URL's name; uploaded, it had `filename`."""
-    downloaded = table.column("location").str.replace(r"\?.*", "", regex=True).str.replace(r"^.*/", "", regex=True)
-    present = pd.Series(list(map(name_of, listing.images)), dtype="str")
-    names = downloaded.where(among(downloaded, present), table.column("filename")).fillna(downloaded).dropna()
-    deployments = table.column("deployment_id").fillna("")[names.index]
-    files = pd.Series(listing.locate(names, file, deployments), index=names.index, dtype="str")
-    # Every card has an IMG_0001.JPG, so those that are absent, or claimed twice, must not become one image.
-    claimed_twice = deployments.groupby(files).transform("nunique") > 1
-    own = [f"/{deployment}/" in f"/{found}" for deployment, found in zip(deployments, files, strict=True)]
-    return files.mask(claimed_twice & ~pd.Series(own, index=files.index), deployments + "/" + names)
-
-
-def _labels(table: Table) -> pd.Series:
-    """Missing where no person has reviewed the row. What is named above species level is coarse."""
-    species = table.column("genus") + " " + table.column("species")
-    labels = table.column("common_name").fillna(species)
-    if table.has("species"):
-        animals = [label for label in labels.dropna().unique() if category(label) == "animal"]
-        labels = labels.mask(labels.isin(animals) & table.column("species").isna(), UNKNOWN)
-    name = table.column("common_name").str.lower()
-    labels = labels.mask(table.flags("is_blank") | name.eq("blank"), EMPTY)
-    return labels.mask(table.column("identified_by").str.lower().eq("computer vision") | name.eq("no cv result"))
+def _identifications(table: Table) -> pd.DataFrame:
+    """The label is missing where no person has reviewed the row."""
+    name, species = table.column("common_name"), table.column("species")
+    genus = table.column("genus")
+    labels = name.fillna(genus + " " + species).fillna(genus).fillna(table.column("family"))
+    labels = labels.mask(table.flags("is_blank") | name.str.lower().eq("blank"), EMPTY)
+    by_machine = table.column("identified_by").str.lower().eq("computer vision") | name.str.lower().eq("no cv result")
+    coarse = (species.isna() | species.str.fullmatch(r"spp?\.?")) & table.has("species")
+    return pd.DataFrame({"sequence": table.column("sequence_id"), "label": labels.mask(by_machine), "coarse": coarse})

@@ -26,7 +26,8 @@ def read(listing: Listing, params: IngestParams) -> Labels | None:
         lines = [line.split() for line in _text(listing.root / label_file).splitlines() if line.strip()]
         marks += [{"file": image, **_mark(line, names)} for line in lines] or [{"file": image, "label": EMPTY}]
     splits = [split_in_folders(folder_of(image)) for image in listing.images]
-    return Labels.of({"file": listing.images, "split": splits}, marks)
+    images = {"file": listing.images, "split": splits, "label_file": list(map(label_files.get, listing.images))}
+    return Labels.of(images, marks)
 
 
 def _label_file(image: str, texts: dict[str, str]) -> str | None:
