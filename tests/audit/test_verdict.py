@@ -7,9 +7,9 @@ import pytest
 
 from tests.audit.scenes import SIZES, Spotter, coloured_square, examine, subject_of, write_survey
 from trapline.audit.params import AuditParams
-from trapline.audit.sampling import spread
 from trapline.audit.verdict import judge
 from trapline.data.decoding import decode
+from trapline.evaluation.sampling import spread
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +89,7 @@ def test_a_model_that_finds_nothing_is_not_passed(survey, tmp_path):
 def test_a_check_fails_only_when_its_whole_interval_is_past_the_limit(low, status):
     figures = {"images": 9, "detections": 9, "heat_over_chance": None, "survives_covering": None}
     figures["follows_surroundings"] = {"value": 0.5, "low": low, "high": 0.8, "count": 9}
-    assert judge(figures, AuditParams(), default_layer=True)["status"] == status
+    assert judge(figures, AuditParams(), judge_heat=True)["status"] == status
 
 
 def test_arms_are_pictured_on_the_same_images(audits, survey):

@@ -32,6 +32,20 @@ def catalog(boxes=(), empty=(), tags=(), cameras=1, split="trans_test"):
     return Catalog(images, boxes.astype({"file": "str", "label": "str"} | dict.fromkeys(XYXY, float)), tags)
 
 
+def as_tags(truth, frames=1, by_sequence=False):
+    """The same survey with its boxes taken away, in sequences of so many frames of one camera."""
+    images = truth.images
+    images = images.assign(
+        sequence=images["location"] + "/" + (images.groupby("location").cumcount() // frames).map(str)
+    )
+    tags = truth.labels[["file", "label"]]
+    if by_sequence:
+        of = images[["file", "sequence"]]
+        tags = tags.merge(of)[["sequence", "label"]].drop_duplicates().merge(of)[["file", "label"]]
+    status = images["status"].mask(images["file"].isin(tags["file"]), "tagged")
+    return Catalog(images.assign(status=status), truth.boxes[:0], tags.assign(by_sequence=by_sequence))
+
+
 def table(rows=()):
     """From `(file, xyxy, confidence, {label: probability})` boxes."""
     flat, seen = [], {}

@@ -32,27 +32,31 @@ def test_none_out_of_twelve_is_not_certainty():
     assert share.high == pytest.approx(0.2425, abs=1e-4)
 
 
+def difference_of(truth, a, b, metric="map50_supported"):
+    return paired_difference(Scores.of(truth, a, 0), Scores.of(truth, b, 0), metric)
+
+
 def test_a_clearly_better_model_differs_and_a_like_one_does_not():
     truth, good = survey(1, 150, skill=0.9)
     alike, poor = survey(1, 150, skill=0.901)[1], survey(1, 150, skill=0.5)[1]
-    better = paired_difference(truth, good, poor, seed=0)
+    better = difference_of(truth, good, poor)
     expected = average_precision(truth, good).map50_supported - average_precision(truth, poor).map50_supported
     assert better.value == pytest.approx(expected)
     assert better.low > 0
-    assert not paired_difference(truth, good, alike, seed=0).excludes_zero
-    itself = paired_difference(truth, good, good, seed=0)
+    assert not difference_of(truth, good, alike).excludes_zero
+    itself = difference_of(truth, good, good)
     assert (itself.low, itself.high) == (0, 0)
 
 
 def test_a_few_sequences_tell_no_models_apart():
     truth, detections = survey(2, images=4, skill=0.95)
-    difference = paired_difference(truth, detections, table(), seed=0, metric="map50")
+    difference = difference_of(truth, detections, table(), metric="map50")
     assert difference.value > 0
     assert (difference.low, difference.high) == (-1, 1)
 
 
 def test_a_difference_on_no_boxes_is_not_measured():
-    assert paired_difference(catalog(), table(), table(), seed=0).value is None
+    assert difference_of(catalog(), table(), table()).value is None
 
 
 def test_a_gap_between_two_splits_keeps_the_noise_of_both():

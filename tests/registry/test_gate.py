@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.evaluation.surveys import as_tags
 from trapline.data.catalog import Catalog
+from trapline.data.detections import UNKNOWN
 from trapline.models.manifest import Inputs, Manifest, camera_hash
 from trapline.registry.contest import Contest, Entrant
 from trapline.registry.gate import present_names
@@ -143,3 +145,35 @@ def test_a_class_follows_its_rule_when_the_rule_changes():
 def test_redaction_drops_logins_queries_and_secret_values(monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", "t0ken")
     assert redact("GET https://me:p@ss@lab/api?sig=1 with t0ken") == "GET https://lab/api with ***"
+
+
+def test_with_tags_alone_the_same_rules_hold():
+    tags, champion = as_tags(TRUTH), entrant(TRUTH, CHAMPION)
+    objections, scores = judge(tags, entrant(TRUTH, CHAMPION | {"fox": 90}), champion)
+    assert (objections, scores["metric"], scores["labels"]) == ("", "species_map_supported", 204)
+    assert scores["rates"]["champion"]["event_recall"]["value"] == pytest.approx(164 / 204)
+    assert "must gain" in judge(tags, entrant(TRUTH, CHAMPION | {"fox": 70}), champion)[0]
+    assert "'deer' collapses from AP 0.80" in judge(tags, entrant(TRUTH, CHAMPION | {"deer": 10}), champion)[0]
+
+
+def test_five_boxes_do_not_outvote_two_hundred_tags():
+    tags, few = as_tags(TRUTH), TRUTH.images.index.to_series() < 5
+    mixed = Catalog.concat(TRUTH.where(few), tags.where(~few))
+    objections, scores = judge(mixed, entrant(TRUTH, {"fox": 5, "deer": 0}), None)
+    assert ("promote.floor" in objections, scores["metric"]) == (True, "species_map_supported")
+
+
+def test_a_first_model_that_guesses_stays_below_the_floor_though_guessing_scores_a_half():
+    guesser, rng = entrant(TRUTH, {"fox": 100, "deer": 100, "lynx": 4}), np.random.default_rng(0)
+    fox = rng.random(204)
+    rows = pd.concat(guesser.detections.assign(label=n, probability=p) for n, p in (("fox", fox), ("deer", 1 - fox)))
+    objections, scores = judge(as_tags(TRUTH), replace(guesser, detections=rows), None)
+    assert scores["challenger"] > 0.4
+    assert "of chance" in objections
+
+
+def test_the_champions_unknown_boxes_stay_unknown_under_a_renaming():
+    old = entrant(TRUTH, {"fox": 1})
+    old = replace(old, detections=old.detections.assign(label=UNKNOWN))
+    renamed = Contest(PromoteParams(), TRUTH, None, {"fox": "vulpes"}, old).renamed(old, {})
+    assert list(renamed.detections["label"]) == [UNKNOWN]

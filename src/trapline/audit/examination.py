@@ -8,17 +8,26 @@ from trapline.audit.figures import Observations
 from trapline.audit.gallery import Gallery
 from trapline.audit.heat import find_layer
 from trapline.audit.params import AuditParams
-from trapline.audit.sampling import spread
 from trapline.audit.subject import Subject
 from trapline.audit.suspects import LIKELY, rank_labels, write_labels
 from trapline.audit.trials import find_banners, measure_heat, move_animals
 from trapline.audit.verdict import judge, warnings
-from trapline.data.catalog import SPLITS, VAL_SPLITS
+from trapline.data.catalog import SPLITS, VAL_SPLITS, Catalog
 from trapline.data.privacy import files_with_people
+from trapline.evaluation.choice import scoring
+from trapline.evaluation.sampling import spread
+from trapline.evaluation.selection import reviewed
+from trapline.evaluation.tag_scores import TagScores
 from trapline.inference.catalogued import detect_images
 
 DECIDING = ("train", *VAL_SPLITS)
 LABELS_CSV = "labels.csv"
+
+
+def needs_own_boxes(catalog: Catalog, params: AuditParams) -> bool:
+    """Whether the labels are mostly tags, with too few boxes to audit on."""
+    deciding = catalog.in_splits(*DECIDING)
+    return scoring(deciding) is TagScores and (deciding.images["status"] == "boxed").sum() < params.max_images
 
 
 def examine_model(gallery: Gallery, params: AuditParams, layer_name: str | None, seed: int) -> dict[str, Any]:
@@ -37,7 +46,8 @@ def examine_model(gallery: Gallery, params: AuditParams, layer_name: str | None,
     pictures = gallery.heat(shown, layer, banners)
     drawn = shown[shown["file"].isin([picture["file"] for picture in pictures])]
     return {
-        **judge(observations.in_splits(*DECIDING), params, default_layer=layer is None),
+        **judge(observations.in_splits(*DECIDING), params, judge_heat=layer is None and not subject.own_boxes),
+        "boxes_from": "model" if subject.own_boxes else "labels",
         "warnings": warnings(detections.merge(images[["file", "location"]], on="file")),
         "layer": layer or subject.network.audit_layer,
         "layers_used": detections["layer"].value_counts().sort_index().to_dict(),
@@ -71,7 +81,7 @@ def examine_labels(
 
 
 def _with_more_of_train(subject: Subject, detections: pd.DataFrame, most: int, seed: int) -> pd.DataFrame:
-    images = subject.catalog.in_splits("train").fully_labelled().images
+    images = reviewed(subject.catalog.in_splits("train")).images
     rest = spread(images[~images["file"].isin(detections["file"])], seed).head(most)
     if rest.empty:
         return detections

@@ -54,9 +54,8 @@ class Gallery:
             if maps:
                 heat = np.max(maps, axis=0)
                 figures = heat_figures(heat, boxes, banners.get(image.location, Banner()))
-                caption += (
-                    f" {figures['heat_in_box']:.0%} of the heat is on the animal; chance is {figures['chance']:.0%}."
-                )
+                where = "in its own box" if self.subject.own_boxes else "on the animal"
+                caption += f" {figures['heat_in_box']:.0%} of the heat is {where}; chance is {figures['chance']:.0%}."
                 caption += " Heat on the banner." * (figures["banner_flagged"] == 1)
                 picture = _overlay(picture, heat)
             entries.append(self._save("heat", image, caption, picture, boxes, found.xyxy_norm))
@@ -91,6 +90,8 @@ class Gallery:
             box = np.array([[getattr(row, corner) for corner in XYXY]])
             if row.problem == "missing box":
                 caption, boxes = f"No box on this {row.likely_label}", (self.subject.truth(row.file)[0], box)
+            elif row.problem == "wrong tag":
+                caption, boxes = f"Tagged {row.given_label}, looks like {row.likely_label}", (box[:0], box)
             else:
                 caption, boxes = f"Labelled {row.given_label}, looks like {row.likely_label}", (box, box[:0])
             caption = f"{row.rank}. {caption} (suspicion {row.suspicion:.2f})."
@@ -108,13 +109,14 @@ class Gallery:
         catalog, detector = self.subject.catalog, self.subject.detector
         if "person" not in map(category, detector.manifest.classes):
             return True
-        detections = detections_table([file], detector.detect([picture]), detector.manifest.classes)
+        detections = detections_table([file], detector.detect([picture]), detector.manifest.labels)
         return not files_with_people(catalog.where(catalog.images["file"] == file), detections)
 
     def _save(self, folder: str, image: Any, caption: str, picture: np.ndarray, *boxes: np.ndarray) -> Entry:
         """With true boxes in green, then any detected ones in white."""
         drawn = rescale(picture, SIDE / max(picture.shape[:2]))
-        for xyxy_norm, colour, thickness in zip(boxes, (TRUE, DETECTED), (2, 1), strict=False):
+        colours = DETECTED if self.subject.own_boxes else TRUE, DETECTED
+        for xyxy_norm, colour, thickness in zip(boxes, colours, (2, 1), strict=False):
             for left, top, right, bottom in to_px(xyxy_norm, drawn).round().astype(int).tolist():
                 cv2.rectangle(drawn, (left, top), (right, bottom), colour, thickness)
         path = f"{folder}/{digest(image.file, caption)[:12]}.jpg"

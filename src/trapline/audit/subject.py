@@ -1,14 +1,14 @@
 """The model under audit, with the labelled images that it is tried on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from trapline.data.boxes import XYXY
-from trapline.data.catalog import Catalog
-from trapline.data.detections import Found
+from trapline.data.catalog import Catalog, among
+from trapline.data.detections import Found, best_species
 from trapline.data.pictures import Pictures
 from trapline.inference.detector import Detector
 from trapline.inference.torch_runtime import TorchRuntime
@@ -20,6 +20,18 @@ class Subject:
     detector: Detector
     catalog: Catalog
     pictures: Pictures
+    own_boxes: bool = False
+    """Whether the catalog's boxes include the model's own, which then say where to alter a picture and no more."""
+
+    def with_own_boxes(self, detections: pd.DataFrame) -> "Subject":
+        """Each tagged image gets the model's detections that are named for one of its tags."""
+        catalog, found = self.catalog, best_species(detections)
+        found = found[found["confidence"] >= self.detector.manifest.threshold]
+        boxes = found.merge(catalog.tags[["file", "label"]])[["file", "label", *XYXY]]
+        status = catalog.images["status"].mask(among(catalog.images["file"], boxes["file"]), "boxed")
+        boxes = pd.concat([catalog.boxes, boxes], ignore_index=True)
+        located = Catalog(catalog.images.assign(status=status), boxes, catalog.tags)
+        return replace(self, catalog=located, own_boxes=True)
 
     @property
     def network(self) -> Network:
@@ -40,7 +52,7 @@ class Subject:
         return found.take(found.confidence >= self.detector.manifest.threshold)
 
     def species(self, found: Found) -> np.ndarray:
-        return np.array(self.detector.manifest.classes, object)[found.probabilities.argmax(axis=1)]
+        return np.array(self.detector.manifest.labels, object)[found.probabilities.argmax(axis=1)]
 
     def boxed_images(self, *splits: str) -> pd.DataFrame:
         images = self.catalog.images

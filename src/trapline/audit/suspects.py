@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from trapline.data.boxes import XYXY, area, iou
-from trapline.data.catalog import Catalog
-from trapline.data.detections import best_species
+from trapline.data.catalog import Catalog, among
+from trapline.data.detections import UNKNOWN, best_species
 from trapline.data.tables import as_text
+from trapline.evaluation.sightings import Sightings, units
 
 COLUMNS = [
     "rank",
@@ -33,7 +34,7 @@ _FLOOR = 1e-6
 def rank_labels(
     truth: Catalog, detections: pd.DataFrame, held_out: pd.DataFrame | None, threshold: float
 ) -> pd.DataFrame:
-    """Every box that the model has a view on, and every detection with no box, the likeliest mistake first.
+    """Every label that the model has a view on, and every detection with no box, the likeliest mistake first.
 
     `held_out` has each training box's class probabilities from classifiers that never saw its image. It takes the
     place of detections on train, where a model tends to repeat the labels that it was taught.
@@ -44,9 +45,12 @@ def rank_labels(
         held_out = held_out[held_out["file"].isin(truth.images["file"])]
         boxes = boxes[~boxes["file"].isin(held_out["file"])]
         wrong.append(_disagreement(held_out.assign(confidence=1.0)).assign(evidence="held-out classifiers"))
+    boxes = pd.concat([boxes, _tags_as_boxes(truth, detections, held_out)])
     wrong.append(_disagreement(_as_detected(boxes, detections)).assign(evidence="detection"))
     missing = _unboxed(truth.fully_labelled(), detections[detections["confidence"] >= threshold])
-    rows = pd.concat([pd.concat(wrong).assign(problem="wrong label"), missing.assign(problem="missing box")])
+    rows = pd.concat(wrong)
+    rows["problem"] = np.where(among(rows["file"], truth.boxes["file"]), "wrong label", "wrong tag")
+    rows = pd.concat([rows, missing.assign(problem="missing box")])
     rows = rows.merge(truth.images[["file", "split", "location"]], on="file")
     rows = rows.sort_values(["suspicion", "file", *XYXY], ascending=[False] + [True] * 5, ignore_index=True)
     return rows.assign(rank=rows.index + 1)[COLUMNS]
@@ -60,6 +64,16 @@ def write_labels(ranked: pd.DataFrame, path: Path) -> None:
     ranked.assign(**text).to_csv(path, index=False, float_format="%.4f", encoding="utf-8-sig", lineterminator="\r\n")
 
 
+def _tags_as_boxes(truth: Catalog, detections: pd.DataFrame, held_out: pd.DataFrame | None) -> pd.DataFrame:
+    """The surest box of each image or sequence that has a single tag and no box, labelled with that tag."""
+    files = truth.images["file"]
+    boxed = among(files, pd.concat([truth.boxes, held_out])["file"]).to_numpy()
+    rows = Sightings(truth, detections).verdicts("label").dropna(subset=["label", "box"])
+    rows = rows[~rows["several"] & ~rows["image"].isin(units(truth, "label")[boxed])]
+    rows = rows.assign(file=files.to_numpy()[rows["frame"]], box=rows["box"].astype(int)).astype({"file": "str"})
+    return rows[["file", "box", "label"]].merge(best_species(detections)[["file", "box", *XYXY]]).drop(columns="box")
+
+
 def _disagreement(opinions: pd.DataFrame) -> pd.DataFrame:
     """From a row for each box and class: the chance of the best other class, if it is that or the given one.
 
@@ -67,7 +81,8 @@ def _disagreement(opinions: pd.DataFrame) -> pd.DataFrame:
     """
     keys = ["file", *XYXY, "given_label"]
     is_given = opinions["label"] == opinions["given_label"]
-    others = opinions[~is_given].sort_values("probability", ascending=False, kind="stable").drop_duplicates(keys)
+    others = opinions[~is_given & (opinions["label"] != UNKNOWN)]
+    others = others.sort_values("probability", ascending=False, kind="stable").drop_duplicates(keys)
     given = opinions.loc[is_given, [*keys, "probability"]].drop_duplicates(keys)
     least = opinions.groupby(keys, as_index=False).agg(least=("probability", "min"))
     rows = others.merge(given, on=keys, how="left", suffixes=("", "_given")).merge(least, on=keys)

@@ -8,9 +8,9 @@ import pandas as pd
 from trapline.audit.alterations import box_mask, cover, move
 from trapline.audit.banner import PICTURES_NEEDED, Banner, find_banner
 from trapline.audit.heat import grad_cam
-from trapline.audit.sampling import shuffled, spread
 from trapline.audit.subject import Subject
 from trapline.data.boxes import area, iou
+from trapline.evaluation.sampling import shuffled, spread
 from trapline.progress import progress
 
 MOST_DETECTIONS = 5

@@ -28,10 +28,11 @@ _CHECKS = {
 }
 
 
-def judge(figures: dict[str, Any], params: AuditParams, default_layer: bool) -> dict[str, Any]:
+def judge(figures: dict[str, Any], params: AuditParams, judge_heat: bool) -> dict[str, Any]:
     """A check fails when its whole interval is past the limit, so that a small sample fails no model by luck.
 
-    Heat is judged at the family's own layer only: an early one responds to every edge, in any model.
+    Heat is judged at the family's own layer only: an early one responds to every edge, in any model. And it is
+    judged on true boxes only: a model's heat lies on its own boxes, whatever they hold.
     """
     limits = {
         "heat_over_chance": params.min_heat_over_chance,
@@ -41,7 +42,7 @@ def judge(figures: dict[str, Any], params: AuditParams, default_layer: bool) -> 
     checks, reasons = [], []
     for name, (question, reason) in _CHECKS.items():
         figure, limit, is_heat = figures[name], limits[name], name == "heat_over_chance"
-        if figure is None or figure["low"] is None or figure["count"] < FEWEST or (is_heat and not default_layer):
+        if figure is None or figure["low"] is None or figure["count"] < FEWEST or (is_heat and not judge_heat):
             status = "not judged"
         elif figure["high"] < limit if is_heat else figure["low"] > limit:
             status = "failed"

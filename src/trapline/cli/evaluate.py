@@ -6,10 +6,22 @@ from pathlib import Path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("results", type=Path, metavar="RESULTS.json", help="any detector's MegaDetector-format output")
+    parser.add_argument("results", type=Path, metavar="RESULTS.json", help="in MegaDetector's or SpeciesNet's format")
     parser.add_argument("--truth", type=Path, required=True, metavar="DIR", help="the labelled folder")
     parser.add_argument("--threshold", type=float, help="confidence for precision, recall and missed images (0.2)")
+    add_rename(parser)
     parser.add_argument("--json", action="store_true", help="print the figures as JSON, by split")
+
+
+def add_rename(parser: argparse.ArgumentParser) -> None:
+    def pair(text: str) -> tuple[str, str]:
+        theirs, _, ours = text.partition("=")
+        if not (theirs.strip() and ours.strip()):
+            raise argparse.ArgumentTypeError(f"'{text}' is not two names. Write it as \"domestic cat=cat\"")
+        return theirs, ours
+
+    about = "count a results file's species as one of the labels'; may be repeated"
+    parser.add_argument("--rename", type=pair, action="append", default=[], metavar="THEIRS=OURS", help=about)
 
 
 def main(args: argparse.Namespace) -> None:
@@ -17,7 +29,8 @@ def main(args: argparse.Namespace) -> None:
     from trapline.progress import say
     from trapline.report.summary import assessment_lines
 
-    assessment = evaluate(args.results, args.truth, THRESHOLD if args.threshold is None else args.threshold)
+    threshold = THRESHOLD if args.threshold is None else args.threshold
+    assessment = evaluate(args.results, args.truth, threshold, rename=dict(args.rename))
     if args.json:
         print(json.dumps(assessment.metrics, indent=1))
         for note in assessment.details["notes"]:

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,11 +28,13 @@ def compare(
     out: str | Path | None = None,
     random_split: bool = False,
     project: str | Path = ".",
+    rename: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
     """Score models on the held-out images that all can be scored on, each against the first, and write a page.
 
-    A model is an arm, an arm's output folder, an MLflow run id or a MegaDetector-format file; `A+B` averages seeds.
-    With `truth`, results files are scored on that labelled folder, and no project is needed.
+    A model is an arm, an arm's output folder, an MLflow run id or a results file; `A+B` averages seeds.
+    With `truth`, results files are scored on that labelled folder, and no project is needed. `rename` takes their
+    names for species to the labels'.
     """
     here, page = Project(Path(project)), None if out is None else Path(out)
     if page and page.suffix.lower() != ".html":
@@ -49,7 +51,7 @@ def compare(
     else:
         params, labels = Params(), read_truth(Path(truth))
     names = list(dict.fromkeys(map(str, models or params.active)))
-    entrants = {name: [_entrant(seed, here, labels) for seed in _seeds(name)] for name in names}
+    entrants = {name: [_entrant(seed, here, labels, rename) for seed in _seeds(name)] for name in names}
     result = comparison(labels, entrants, params.seed, params.evaluate.resamples)
     if not result["splits"]:
         raise TraplineError(
@@ -69,13 +71,13 @@ def _seeds(model: str) -> list[str]:
     return [model] if Path(model).exists() else list(dict.fromkeys(model.split("+")))
 
 
-def _entrant(source: str, project: Project, truth: Catalog) -> Entrant:
+def _entrant(source: str, project: Project, truth: Catalog, rename: Mapping[str, str] | None) -> Entrant:
     arms = project.path("arms")
     for folder in (arms / source, Path(source)):
         if (folder / "evaluation" / "images.parquet").is_file():
             return _from_folder(truth, folder)
     if Path(source).is_file():
-        return from_results(truth, Path(source))
+        return from_results(truth, Path(source), rename)
     if re.fullmatch(r"[0-9a-f]{32}", source):
         return _from_run(truth, source, project)
     scored = ", ".join(sorted(path.parent.name for path in arms.glob("*/evaluation"))) or "none"

@@ -1,27 +1,37 @@
 """`trapline.evaluate`."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from trapline.data.catalog import SPLITS
 from trapline.errors import TraplineError
 from trapline.evaluation.assessment import Assessment, Assessor
-from trapline.evaluation.entrants import WHOLE, from_results, read_truth
+from trapline.evaluation.entrants import THRESHOLD, WHOLE, from_results, read_truth
 from trapline.evaluation.params import EvaluateParams
-
-THRESHOLD = 0.2
-"""The usual one for MegaDetector 5."""
+from trapline.evaluation.selection import only
 
 
-def evaluate(results: str | Path, truth: str | Path, threshold: float = THRESHOLD, seed: int = 0) -> Assessment:
-    """Score a MegaDetector-format file against a labelled folder: as a whole (`all`), and by any published split."""
+def evaluate(
+    results: str | Path,
+    truth: str | Path,
+    threshold: float = THRESHOLD,
+    seed: int = 0,
+    rename: Mapping[str, str] | None = None,
+) -> Assessment:
+    """Score a MegaDetector or SpeciesNet file against a labelled folder: whole (`all`), and by any published split.
+
+    `rename` takes the file's names for species to the labels'.
+    """
     if not 0 <= threshold <= 1:
         raise TraplineError(f"The threshold can't be {threshold}. Give a confidence between 0 and 1.")
     labels = read_truth(Path(truth))
-    entrant = from_results(labels, Path(results))
-    labels = labels.where(labels.images["file"].isin(entrant.files))
+    entrant = from_results(labels, Path(results), rename)
+    labels = only(labels, labels.images["file"].isin(entrant.files))
     if labels.images.empty:
-        raise TraplineError(f"{results} has a failure for every labelled image. Run the detector again.")
+        raise TraplineError(
+            f"{results} has a result for no labelled image, or for no whole tagged sequence. Run the detector again."
+        )
     assessor = Assessor(EvaluateParams(), seed, threshold, entrant.species, entrant.notes, by_light=False)
     published = tuple(split for split in SPLITS if (labels.images["split"] == split).any())
     by_split = assessor.assess(labels, entrant.detections, published)

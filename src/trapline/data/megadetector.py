@@ -40,7 +40,11 @@ def read_results(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
 
     A box with no species is labelled with its category, such as `animal`, at probability 1.
     """
-    results = read_json(path)
+    return results_tables(read_json(path), path)
+
+
+def results_tables(results: Any, path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The same, of what was read from `path`."""
     if not isinstance(results, dict) or not isinstance(results.get("images"), list):
         raise TraplineError(f"{path} has no list of 'images'. Name a results file in MegaDetector's format.")
     if not isinstance(results.get("detection_categories"), dict):
@@ -126,18 +130,19 @@ def _boxes_by_file(detections: pd.DataFrame, class_ids: dict[str, str]) -> dict[
     xywh_norm = xyxy_to_xywh(best[XYXY].to_numpy(float).round(_DECIMALS)).round(_DECIMALS).tolist()
     category_ids = {label: CATEGORY_IDS[category(label)] for label in class_ids}
     bounds = [*starts.tolist(), len(detections)]
-    boxes = defaultdict(list)
-    for number, row in enumerate(best.drop(columns=XYXY).to_dict("records")):
-        boxes[row["file"]].append(
-            {
-                "category": category_ids[row["label"]],
-                "conf": round(row["confidence"], _DECIMALS),
-                "bbox": xywh_norm[number],
-                "classifications": species[bounds[number] : bounds[number + 1]],
-                **_present(row, _BOX_FIELDS),
-            }
-        )
-    return boxes
+    columns = best["label"].tolist(), best["confidence"].round(_DECIMALS).tolist(), xywh_norm, bounds, bounds[1:]
+    boxes = [
+        {"category": category_ids[label], "conf": confidence, "bbox": bbox, "classifications": species[start:end]}
+        for label, confidence, bbox, start, end in zip(*columns, strict=False)
+    ]
+    for column in (column for column in _BOX_FIELDS if column in best):
+        present = best[column].notna().to_numpy()
+        for number, value in zip(np.flatnonzero(present).tolist(), best[column][present].tolist(), strict=True):
+            boxes[number][_BOX_FIELDS[column]] = value
+    by_file = defaultdict(list)
+    for file, box in zip(best["file"].tolist(), boxes, strict=True):
+        by_file[file].append(box)
+    return by_file
 
 
 def _present(row: dict[Any, Any], fields: dict[str, str]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Every figure for one detector on one catalog, split by split."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -7,13 +8,16 @@ from typing import Any
 import pandas as pd
 
 from trapline.data.catalog import SPLITS, VAL_SPLITS, Catalog
+from trapline.data.detections import UNKNOWN
 from trapline.evaluation import operating
+from trapline.evaluation.choice import scoring
 from trapline.evaluation.intervals import gap
 from trapline.evaluation.lost import CAUSES, lost_ap
-from trapline.evaluation.matching import in_images
 from trapline.evaluation.params import EvaluateParams
-from trapline.evaluation.resampling import Estimate, Resampling
+from trapline.evaluation.resampling import Estimate
 from trapline.evaluation.scores import AGNOSTIC_METRICS, SPECIES_METRICS, Scores, precision_at_recalls
+from trapline.evaluation.selection import CROSS_VAL, only
+from trapline.evaluation.tag_scores import TagScores
 from trapline.evaluation.thesis import thesis_scores
 from trapline.files import read_json, write_json
 from trapline.progress import progress
@@ -21,9 +25,14 @@ from trapline.progress import progress
 _NEEDS_SPECIES = (
     *SPECIES_METRICS,
     *"precision recall species_calibration_error thesis_map50 thesis_map50_95".split(),
+    *"species_map species_map_supported species_accuracy".split(),
+    *"image_precision image_recall event_precision event_recall".split(),
+    *"unknown_boxes unlearnt_called_unknown learnt_called_unknown".split(),
     *(f"lost_{cause}" for cause in CAUSES),
 )
 _GAPS = {"trans_val": "cis_val", "trans_test": "cis_test"}
+_ENOUGH_TO_KEEP = 50
+"""The fewest animal images of which one is 2%."""
 
 
 @dataclass(frozen=True)
@@ -52,14 +61,25 @@ class Assessor:
     notes: list[str] = field(default_factory=list)
     by_light: bool = True
     """False where the pictures were not opened, so that night is not known."""
+    learnt: Sequence[str] | None = None
+    """The model's species, where they are known."""
 
-    def assess(self, truth: Catalog, detections: pd.DataFrame, splits: tuple[str, ...] = SPLITS) -> Assessment:
-        keep = operating.keep_threshold(truth.in_splits(*VAL_SPLITS), detections, self.params.keep_animals)
+    def assess(
+        self,
+        truth: Catalog,
+        detections: pd.DataFrame,
+        splits: tuple[str, ...] = SPLITS,
+        folds: tuple[Catalog, pd.DataFrame] | None = None,
+    ) -> Assessment:
+        """`folds` are the cross-validated images and their detections."""
+        grounds = {split: (truth.in_splits(split), detections) for split in splits} | (
+            {CROSS_VAL: folds} if folds else {}
+        )
+        keep_on, keep = self._keep_threshold(truth, detections, folds)
         scores, parts = {}, {}
-        for split in progress(splits, "Working out the intervals", unit="split"):
-            part = truth.in_splits(split)
-            scores[split] = self._scores(part, detections)
-            parts[split] = self._split(part, detections, scores[split], keep)
+        for split in progress(grounds, "Working out the intervals", unit="split"):
+            scores[split], tags = self._scores(*grounds[split])
+            parts[split] = self._split(scores[split], tags, keep)
         for trans, cis in _GAPS.items():
             if self.species and trans in scores and cis in scores:
                 parts[trans]["figures"] |= {
@@ -69,74 +89,116 @@ class Assessor:
         details = {
             "threshold": self.threshold,
             "keep_threshold": keep,
+            "keep_chosen_on": keep_on,
             "keep_animals": self.params.keep_animals,
             "species": self.species,
+            "unknown": UNKNOWN,
             "seed": self.seed,
             "notes": self.notes,
             "splits": parts,
         }
-        return Assessment({split: _flat(part) for split, part in parts.items()}, details)
+        return Assessment({split: _flat(part) | {"keep_threshold": keep} for split, part in parts.items()}, details)
 
-    def _resampling(self, truth: Catalog) -> Resampling:
-        return Resampling.of(truth.images, self.seed, self.params.resamples)
+    def _keep_threshold(
+        self, truth: Catalog, detections: pd.DataFrame, folds: tuple[Catalog, pd.DataFrame] | None
+    ) -> tuple[str, float | None]:
+        """On new cameras where they have enough animals, since a known camera's are found more surely."""
+        new = truth.in_splits("trans_val")
+        if folds:
+            name, ground = CROSS_VAL, folds
+        elif len(operating.animal_images(new)) >= _ENOUGH_TO_KEEP:
+            name, ground = "trans_val", (new, detections)
+        else:
+            name, ground = "val", (truth.in_splits(*VAL_SPLITS), detections)
+        return name, operating.keep_threshold(*ground, self.params.keep_animals)
 
-    def _scores(self, truth: Catalog, detections: pd.DataFrame) -> Scores:
-        truth = truth.fully_labelled()
-        return Scores(truth, in_images(detections, truth), self._resampling(truth))
+    def _scores(self, truth: Catalog, detections: pd.DataFrame) -> tuple[Scores, TagScores]:
+        """With no true box at all, the false alarms of the empty images make no box score."""
+        boxed = truth if len(truth.boxes) else truth.where(pd.Series(False, truth.images.index))
+        draws = self.seed, self.params.resamples
+        return Scores.of(boxed, detections, *draws), TagScores.of(truth, detections, *draws)
 
-    def _split(self, truth: Catalog, detections: pd.DataFrame, scores: Scores, keep: float | None) -> dict[str, Any]:
-        detections = in_images(detections, truth)
-        labelled, resampling = scores.truth, scores.resampling
-        shown = operating.shown_boxes(labelled, scores.detections, self.threshold)
-        unmeasured = Estimate(None, None, None, 0, resampling.over)
-        figures = dict.fromkeys(_NEEDS_SPECIES, unmeasured)
-        figures |= {metric: scores.estimate(metric) for metric in AGNOSTIC_METRICS}
-        figures["agnostic_precision"], figures["agnostic_recall"] = operating.box_rates(
-            labelled, shown, resampling, True
-        )
-        figures["calibration_error"], reliability = operating.calibration(labelled, shown, resampling, True)
-        figures |= self._image_figures(truth, detections, keep)
+    def _split(self, scores: Scores, tags: TagScores, keep: float | None) -> dict[str, Any]:
+        truth, detections, by_tags = tags.truth, tags.detections, scoring(tags.truth) is TagScores
+        shown = operating.shown_boxes(scores.truth, scores.detections, self.threshold)
+        verdicts = tags.sightings.verdicts("label")
+        figures = dict.fromkeys(_NEEDS_SPECIES, Estimate(None, None, None, 0, tags.resampling.over))
+        figures |= self._box_figures(scores, shown) | self._tag_figures(tags, verdicts) | self._filter(tags, keep)
+        errors = {
+            "calibration_error": operating.calibration(scores.truth, shown, scores.resampling, True),
+            "image_calibration_error": operating.image_calibration(verdicts, self.threshold, tags.resampling),
+        }
+        figures |= {name: error for name, (error, _) in errors.items()}
         if self.species:
-            figures |= {metric: scores.estimate(metric) for metric in SPECIES_METRICS}
-            figures["precision"], figures["recall"] = operating.box_rates(labelled, shown, resampling, False)
-            figures["species_calibration_error"] = operating.calibration(labelled, shown, resampling, False)[0]
             figures |= thesis_scores(truth, detections, self.seed, self.params.resamples)
-        if self.species and len(labelled.boxes):
-            figures |= {f"lost_{cause}": lost for cause, lost in lost_ap(scores).items()}
+        main = tags if by_tags else scores
         night, lights = truth.images["night"], {"day": False, "night": True} if self.by_light else {}
         cameras = sorted(truth.images["location"].dropna().unique())
         return {
-            "counts": _counts(truth) | {"boxes": len(labelled.boxes)},
-            "interval_over": resampling.over,
+            "counts": _counts(truth) | {"boxes": len(scores.truth.boxes)},
+            "scored_on": "tags" if by_tags else "boxes",
+            "interval_over": main.resampling.over,
             "figures": {name: asdict(figure) for name, figure in figures.items()},
-            "classes": _by_class(scores) if self.species else {},
-            "cameras": {
-                name: self._slice(truth.where(truth.images["location"] == name), detections) for name in cameras
-            },
-            "light": {name: self._slice(truth.where(night == dark), detections) for name, dark in lights.items()},
-            "curves": precision_at_recalls(labelled, scores.matches if self.species else scores.agnostic_matches),
-            "confusion": operating.confusion(labelled, shown),
-            "reliability": reliability,
+            "classes": _by_class(main) if self.species else {},
+            "class_rates": _as_dicts(tags.rates_by_class(self.threshold)) if self.species else {},
+            "cameras": {name: self._slice(tags, truth.images["location"] == name, type(main)) for name in cameras},
+            "light": {name: self._slice(tags, night == dark, type(main)) for name, dark in lights.items()},
+            "curves": precision_at_recalls(main.truth, main.matches if self.species else main.agnostic_matches),
+            "confusion": (
+                operating.tag_confusion(verdicts, self.threshold)
+                if by_tags
+                else operating.confusion(scores.truth, shown)
+            ),
+            "reliability": errors["image_calibration_error" if by_tags else "calibration_error"][1],
         }
 
-    def _image_figures(self, truth: Catalog, detections: pd.DataFrame, keep: float | None) -> dict[str, Estimate]:
-        top, resampling = operating.top_confidence(truth, detections), self._resampling(truth)
+    def _box_figures(self, scores: Scores, shown: pd.DataFrame) -> dict[str, Estimate]:
+        seen = scores.truth, shown, scores.resampling
+        figures = {metric: scores.estimate(metric) for metric in AGNOSTIC_METRICS}
+        figures["agnostic_precision"], figures["agnostic_recall"] = operating.box_rates(*seen, agnostic=True)
+        if self.species:
+            figures |= {metric: scores.estimate(metric) for metric in SPECIES_METRICS}
+            figures["precision"], figures["recall"] = operating.box_rates(*seen, agnostic=False)
+            figures["species_calibration_error"] = operating.calibration(*seen, agnostic=False)[0]
+        if self.species and len(scores.truth.boxes):
+            figures |= {f"lost_{cause}": lost for cause, lost in lost_ap(scores).items()}
+        return figures
+
+    def _tag_figures(self, tags: TagScores, verdicts: pd.DataFrame) -> dict[str, Estimate]:
+        figures = {"presence_ap": tags.estimate("presence_ap")} | tags.rates(self.threshold, agnostic=True)
+        if self.species:
+            figures |= {metric: tags.estimate(metric) for metric in ("species_map", "species_map_supported")}
+            figures |= tags.rates(self.threshold)
+        if self.learnt is not None:
+            shown = operating.shown_boxes(tags.truth, tags.detections, self.threshold)
+            figures |= operating.unknown_rates(shown, verdicts, self.learnt, self.threshold, tags.resampling)
+        return figures
+
+    def _filter(self, tags: Scores, keep: float | None) -> dict[str, Estimate]:
+        truth, resampling = tags.truth, tags.resampling
+        top = operating.top_confidence(truth, tags.detections)
         missed, flagged = operating.image_rates(truth, (top >= self.threshold) & (top > 0), resampling)
         kept = removed = Estimate(None, None, None, 0, resampling.over)
         if keep is not None:
             kept, removed = operating.image_rates(truth, top < keep, resampling)
         return {"animals_missed": missed, "empties_flagged": flagged, "animals_kept": kept, "empties_removed": removed}
 
-    def _slice(self, truth: Catalog, detections: pd.DataFrame) -> dict[str, Any]:
-        scores = self._scores(truth, detections)
-        figures = {metric: scores.estimate(metric) for metric in ("map50", "agnostic_ap50")[not self.species :]}
-        images = self._image_figures(truth, in_images(detections, truth), None)
+    def _slice(self, whole: TagScores, keep: pd.Series, kind: type[Scores]) -> dict[str, Any]:
+        truth, draws = only(whole.truth, keep), (self.seed, self.params.resamples)
+        scores = kind.of(truth, whole.detections, *draws)
+        metrics = (kind.METRICS["plain"], kind.METRICS["agnostic"])[not self.species :]
+        figures = {metric: scores.estimate(metric) for metric in metrics}
+        images = self._filter(scores if kind is TagScores else TagScores.of(truth, whole.detections, *draws), None)
         figures |= {name: images[name] for name in ("animals_missed", "empties_flagged")}
         return {"images": len(truth.images)} | {name: asdict(figure) for name, figure in figures.items()}
 
 
+def _as_dicts(rows: dict[str, dict[str, Estimate]]) -> dict[str, Any]:
+    return {label: {name: asdict(figure) for name, figure in row.items()} for label, row in rows.items()}
+
+
 def _by_class(scores: Scores) -> dict[str, Any]:
-    rows = zip(scores.matches.classes, scores.ap50, scores.matches.boxes_by_class, strict=True)
+    rows = zip(scores.matches.classes, scores.ap, scores.matches.boxes_by_class, strict=True)
     return {label: asdict(scores.resampling.score(draws, boxes)) for label, draws, boxes in rows}
 
 

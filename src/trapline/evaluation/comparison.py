@@ -4,72 +4,102 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from trapline.data.catalog import Catalog
+from trapline.data.catalog import Catalog, among
+from trapline.evaluation.choice import scoring
 from trapline.evaluation.entrants import WHOLE, Entrant
 from trapline.evaluation.intervals import DIFFERENCE
-from trapline.evaluation.resampling import RESAMPLES, Resampling
-from trapline.evaluation.scores import SPECIES_METRICS, Scores
+from trapline.evaluation.resampling import RESAMPLES
+from trapline.evaluation.selection import CROSS_VAL, only, reviewed
+from trapline.evaluation.tag_scores import TagScores
 from trapline.evaluation.thesis import PUBLISHED_MAP50, is_cct20, thesis_scores
 from trapline.progress import progress
 
-HELD_OUT = ("trans_test", "trans_val", "cis_test", "cis_val", WHOLE)
+HELD_OUT = ("trans_test", CROSS_VAL, "trans_val", "cis_test", "cis_val", WHOLE)
 
 
 def comparison(
     truth: Catalog, models: dict[str, list[Entrant]], seed: int, resamples: int = RESAMPLES
 ) -> dict[str, Any]:
     """Each model's held-out scores, and its paired difference from the first. A model's seeds are averaged."""
-    entrants = [each for seeds in models.values() for each in seeds]
-    held_out = truth.in_splits(*HELD_OUT).fully_labelled()
-    shared = held_out.where(held_out.images["file"].isin(frozenset.intersection(*(each.files for each in entrants))))
+    held_out = reviewed(truth.in_splits(*HELD_OUT))
+    shared = _shared(held_out, models)
     notes = [f"{name}: {note}" for name, seeds in models.items() for each in seeds for note in each.notes]
     if left_out := len(held_out.images) - len(shared.images):
         notes.append(f"{left_out:,} held-out images are left out, because not every model can be scored on them.")
-    splits = [split for split in HELD_OUT if (shared.images["split"] == split).any()]
+    grounds = {split: (shared.in_splits(split), models) for split in HELD_OUT}
+    folds = {name: [e.folds for e in seeds if e.folds] for name, seeds in models.items() if all(e.folds for e in seeds)}
+    if folds:
+        grounds[CROSS_VAL] = _shared(reviewed(truth), folds), folds
+        notes += [f"{name} was not cross-validated." for name in models if name not in folds]
+    splits = [split for split in HELD_OUT if len(grounds[split][0].images)]
     official = is_cct20(Catalog.concat(truth.in_splits("train"), shared))
     return {
         "models": {
             name: {"seeds": len(seeds), "history": seeds[0].history, **seeds[0].facts} for name, seeds in models.items()
         },
         "splits": {
-            split: _split(shared.in_splits(split), models, seed, resamples)
-            for split in progress(splits, "Comparing", unit="split")
+            each: _split(*grounds[each], seed, resamples) for each in progress(splits, "Comparing", unit="split")
         },
         "published": _beside_published(shared, models, seed, resamples) if official else None,
         "notes": notes,
     }
 
 
+def _shared(truth: Catalog, models: dict[str, list[Entrant]]) -> Catalog:
+    files = frozenset.intersection(*(each.files for seeds in models.values() for each in seeds))
+    return only(truth, among(truth.images["file"], pd.Series(list(files), dtype="str")))
+
+
 def _split(truth: Catalog, models: dict[str, list[Entrant]], seed: int, resamples: int) -> dict[str, Any]:
-    resampling, rng = Resampling.of(truth.images, seed, resamples), np.random.default_rng(seed)
-    scores = {name: [Scores(truth, each.detections, resampling) for each in seeds] for name, seeds in models.items()}
+    kind, rng = scoring(truth), np.random.default_rng(seed)
+    scores = {name: [kind.of(truth, e.detections, seed, resamples) for e in seeds] for name, seeds in models.items()}
     first = next(iter(scores.values()))[0]
-    judged_by = "map50_supported" if first.supported.any() else "map50"
-    if not all(each.species for seeds in models.values() for each in seeds):
-        judged_by = "agnostic_ap50"
+    resampling, agnostic = first.resampling, kind.METRICS["agnostic"]
+    all_name_species = all(each.species for seeds in models.values() for each in seeds)
+    judged_by = first.headline if all_name_species else agnostic
     rows, baseline = {}, None
     for name, seeds in scores.items():
         species = models[name][0].species
-        metrics = (*SPECIES_METRICS, "agnostic_ap50") if species else ("agnostic_ap50",)
+        metrics = dict.fromkeys(kind.METRICS.values()) if species else (agnostic,)
         draws = {metric: _over_seeds([each.draws(metric) for each in seeds], rng) for metric in metrics}
-        row: dict[str, Any] = {m: asdict(resampling.score(each, first.boxes(m))) for m, each in draws.items()}
+        row: dict[str, Any] = {m: asdict(resampling.score(each, first.count(m))) for m, each in draws.items()}
         by_class = zip(first.matches.classes, first.matches.boxes_by_class, strict=True) if species else ()
         row["classes"] = {
-            label: asdict(resampling.score(_over_seeds([each.ap50[index] for each in seeds], rng), boxes))
+            label: asdict(resampling.score(_over_seeds([each.ap[index] for each in seeds], rng), boxes))
             for index, (label, boxes) in enumerate(by_class)
         }
         if baseline is None:
             baseline = draws[judged_by]
         else:
-            difference = resampling.estimate(draws[judged_by] - baseline, first.boxes(judged_by), DIFFERENCE)
+            difference = resampling.estimate(draws[judged_by] - baseline, first.count(judged_by), DIFFERENCE)
             verdict = "not measured" if difference.value is None else "no difference"
             if difference.excludes_zero:
                 verdict = "better" if (difference.value or 0) > 0 else "worse"
             row |= {"difference": asdict(difference), "verdict": verdict}
-        rows[name] = row
-    counts = {"images": len(truth.images), "boxes": len(truth.boxes), "cameras": truth.images["location"].nunique()}
-    return counts | {"interval_over": resampling.over, "judged_by": judged_by, "models": rows}
+        rows[name] = row | _rates(truth, models[name], not all_name_species, seed, resamples)
+    scored = first.truth
+    return {
+        "images": len(scored.images),
+        "boxes": len(scored.boxes),
+        "cameras": scored.images["location"].nunique(),
+        "scored_on": "tags" if kind is TagScores else "boxes",
+        "interval_over": resampling.over,
+        "judged_by": judged_by,
+        "models": rows,
+    }
+
+
+def _rates(truth: Catalog, seeds: list[Entrant], agnostic: bool, seed: int, resamples: int) -> dict[str, Any]:
+    """By image and by event, each model at its own threshold."""
+    scores = [TagScores.of(truth, each.detections, seed, resamples) for each in seeds]
+    trials = [scored.trials(each.threshold, agnostic) for scored, each in zip(scores, seeds, strict=True)]
+    resampling, rng, rates = scores[0].resampling, np.random.default_rng(seed), {}
+    for name in trials[0]:
+        draws = _over_seeds([resampling.share_draws(*each[name]) for each in trials], rng)
+        rates[name] = asdict(resampling.proportion(draws, min(len(each[name][0]) for each in trials)))
+    return rates
 
 
 def _over_seeds(draws: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:

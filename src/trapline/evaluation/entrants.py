@@ -1,6 +1,7 @@
 """Anything whose detections can be scored: an arm's outputs, or another tool's results file."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -8,18 +9,27 @@ from typing import Any
 import pandas as pd
 
 from trapline.data.catalog import Catalog
+from trapline.data.detections import UNKNOWN
 from trapline.data.labels import category
 from trapline.data.listing import fold
-from trapline.data.megadetector import read_results
+from trapline.data.meaning import label_key
+from trapline.data.megadetector import results_tables
 from trapline.data.reading import read_labels
 from trapline.errors import TraplineError
-from trapline.evaluation.selection import reviewed, seen_trans_images
+from trapline.evaluation.naming import our_names, renamed, without_blanks
+from trapline.evaluation.selection import CROSS_VAL, reviewed, seen_trans_images
+from trapline.evaluation.speciesnet import as_megadetector, described_taxa, is_speciesnet
 from trapline.files import read_json
 from trapline.models.manifest import Manifest
 
 WHOLE = "all"
 """The split of a labelled folder taken as one."""
 _CATEGORIES = {"animal", "person", "vehicle"}
+THRESHOLD = 0.2
+"""For another tool's results: the usual one for MegaDetector 5."""
+DETECTIONS, IMAGES = "detections.parquet", "images.parquet"
+_NO_SPECIES = "{} names none of the labels' species, so only finding animals is scored."
+_LISTED = 30
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,9 @@ class Entrant:
     facts: dict[str, Any] = field(default_factory=dict)
     history: list[dict[str, Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    threshold: float = THRESHOLD
+    folds: "Entrant | None" = None
+    """What its cross-validation found."""
 
 
 def read_truth(folder: Path) -> Catalog:
@@ -45,11 +58,14 @@ def read_truth(folder: Path) -> Catalog:
 
 def from_arm(truth: Catalog, model: Path, evaluation: Path, export: Path) -> Entrant:
     """Counts on the images that have the same picture and split now as when it was scored."""
-    manifest = Manifest.load(model)
-    scored = truth.images.merge(pd.read_parquet(evaluation / "images.parquet"), on=["file", "hash", "split"])
+    manifest, folds = Manifest.load(model), None
+    scored = truth.images.merge(pd.read_parquet(evaluation / IMAGES), on=["file", "hash", "split"])
+    if (folder := evaluation / CROSS_VAL).is_dir():
+        files = truth.images.merge(pd.read_parquet(folder / IMAGES), on=["file", "hash"])["file"]
+        folds = Entrant(pd.read_parquet(folder / DETECTIONS), frozenset(files), threshold=manifest.threshold)
     fp32 = read_json(export / "export.json")["precisions"].get("fp32", {}) if (export / "export.json").exists() else {}
     return Entrant(
-        pd.read_parquet(evaluation / "detections.parquet"),
+        pd.read_parquet(evaluation / DETECTIONS),
         frozenset(scored.loc[~seen_trans_images(scored, manifest), "file"]),
         facts={
             "parameters": manifest.parameters,
@@ -57,13 +73,24 @@ def from_arm(truth: Catalog, model: Path, evaluation: Path, export: Path) -> Ent
             "latency_ms": fp32.get("latency_ms"),
         },
         history=read_json(model / "history.json"),
+        threshold=manifest.threshold,
+        folds=folds,
     )
 
 
-def from_results(truth: Catalog, path: Path) -> Entrant:
-    """A MegaDetector-format file. An image that it lacks or failed on is not scored, for it is not an empty one."""
-    detections, files = read_results(path)
-    names = _same_files(files["file"].tolist(), truth.images["file"].tolist())
+def save_scored(truth: Catalog, detections: pd.DataFrame, folder: Path) -> None:
+    """What `from_arm` reads."""
+    folder.mkdir(exist_ok=True)
+    detections.to_parquet(folder / DETECTIONS, index=False)
+    truth.images[["file", "hash", "split"]].to_parquet(folder / IMAGES, index=False)
+
+
+def from_results(truth: Catalog, path: Path, rename: Mapping[str, str] | None = None) -> Entrant:
+    """MegaDetector's or SpeciesNet's file. An image that it lacks or failed on is not scored, for it is not empty."""
+    results = read_json(path)
+    results = as_megadetector(results, path) if is_speciesnet(results) else results
+    detections, files = results_tables(results, path)
+    names = same_files(files["file"].tolist(), truth.images["file"].tolist())
     if not names:
         theirs = f"'{files['file'].iloc[0]}'" if len(files) else "no files"
         ours = f"'{truth.images['file'].iloc[0]}'" if len(truth.images) else "none"
@@ -73,12 +100,11 @@ def from_results(truth: Catalog, path: Path) -> Entrant:
         )
     read = frozenset(files.loc[files["failure"].isna(), "file"].map(names).dropna())
     detections = detections.assign(file=detections["file"].map(names).astype("str")).dropna(subset="file")
-    spellings = {_plain(label): label for label in truth.classes}
-    labels = {label: spellings.get(_plain(label), label) for label in detections["label"].unique()}
-    detections["label"] = detections["label"].map(labels).astype("str")
-    known = {label for label in labels.values() if label in truth.classes}
-    species = set(truth.classes) <= known or any(
-        _plain(label) not in _CATEGORIES and category(label) == "animal" for label in known
+    detections = without_blanks(detections)
+    labels = our_names(detections["label"].unique(), truth.species, described_taxa(results), rename or {})
+    known = set(labels.values()) & set(truth.species)
+    species = set(truth.species) <= known or any(
+        label_key(label) not in _CATEGORIES and category(label) == "animal" for label in known
     )
     counts = {
         "labelled images are not in the results": len(truth.images) - len(names),
@@ -86,18 +112,29 @@ def from_results(truth: Catalog, path: Path) -> Entrant:
         "images of the results have no label, or a name that fits several": len(files) - len(names),
     }
     notes = [f"{count:,} {what}, and are not scored." for what, count in counts.items() if count]
-    if not species:
-        notes.append(f"{path.name} names none of the labels' species, so only finding animals is scored.")
-    elif strange := sorted(set(labels.values()) - known - _CATEGORIES):
-        notes.append(f"Named in the results but on no labelled box: {', '.join(strange[:10])}.")
-    return Entrant(detections.reset_index(drop=True), read, species, notes=notes)
+    notes += _naming_notes(labels, known) if species else [_NO_SPECIES.format(path.name)]
+    return Entrant(renamed(detections, labels), read, species, notes=notes)
 
 
-def _plain(label: str) -> str:
-    return " ".join(fold(label).replace("_", " ").split())
+def _naming_notes(labels: dict[str, str], known: set[str]) -> list[str]:
+    taken = [
+        f"{theirs} as {ours}"
+        for theirs, ours in labels.items()
+        if label_key(theirs) != label_key(ours) and ours in known
+    ]
+    lists = {
+        "Counted": taken,
+        "Too coarse to be right or wrong": [theirs for theirs, ours in labels.items() if ours == UNKNOWN],
+        "In no label, and so wrong unless --rename says otherwise": [*set(labels.values()) - known - {UNKNOWN}],
+    }
+    return [
+        f"{title}: {', '.join(sorted(names)[:_LISTED])}{f' and {len(names) - _LISTED} more' * (len(names) > _LISTED)}."
+        for title, names in lists.items()
+        if names
+    ]
 
 
-def _same_files(theirs: list[str], ours: list[str]) -> dict[str, str]:
+def same_files(theirs: list[str], ours: list[str]) -> dict[str, str]:
     """Their paths to ours, where one is the other or its only ending: tools differ in the folder they start from."""
     names = {file: file for file in set(theirs) & set(ours)}
     theirs, ours = ([file for file in side if file not in names] for side in (theirs, ours))

@@ -3,39 +3,27 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from trapline.data.catalog import Catalog
-from trapline.evaluation.resampling import RESAMPLES, Estimate, Resampling
+from trapline.evaluation.resampling import Estimate
 from trapline.evaluation.scores import Scores, mean_ap
 
 DIFFERENCE = (-1.0, 1.0)
 """The bounds of a difference between two scores."""
 
 
-def paired_difference(
-    truth: Catalog,
-    detections_a: pd.DataFrame,
-    detections_b: pd.DataFrame,
-    seed: int,
-    metric: str = "map50_supported",
-    resamples: int = RESAMPLES,
-) -> Estimate:
-    """A's score less B's, with both scored on the same draws. It is no difference unless `excludes_zero`."""
-    truth = truth.fully_labelled()
-    resampling = Resampling.of(truth.images, seed, resamples)
-    a, b = (Scores(truth, detections, resampling) for detections in (detections_a, detections_b))
-    return resampling.estimate(a.draws(metric) - b.draws(metric), a.boxes(metric), DIFFERENCE)
+def paired_difference(a: Scores, b: Scores, metric: str) -> Estimate:
+    """A's score less B's, both of the same images and seed. It is no difference unless `excludes_zero`."""
+    return a.resampling.estimate(a.draws(metric) - b.draws(metric), a.count(metric), DIFFERENCE)
 
 
 def gap(a: Scores, b: Scores, shared_only: bool = False) -> Estimate:
-    """A's mAP50 less B's, on different images. `shared_only` counts the classes that both support, like for like."""
+    """A's mean AP less B's, on different images. `shared_only` counts the classes that both support, like for like."""
     classes = [np.array(each.matches.classes, dtype=object) for each in (a, b)]
     counted = [np.ones(len(names), bool) for names in classes]
     if shared_only:
         shared = set(classes[0][a.supported]) & set(classes[1][b.supported])
         counted = [np.array([name in shared for name in names], bool) for names in classes]
-    draws_a, draws_b = (mean_ap(each.ap50[rows]) for each, rows in zip((a, b), counted, strict=True))
+    draws_a, draws_b = (mean_ap(each.ap[rows]) for each, rows in zip((a, b), counted, strict=True))
     boxes = sum(each.matches.boxes_by_class[rows].sum() for each, rows in zip((a, b), counted, strict=True))
     # Two splits resampled from one seed would draw alike; shifting one makes their draws independent.
     draws_b[1:] = np.roll(draws_b[1:], 1)

@@ -74,7 +74,7 @@ def _mended_ap(scores: Scores, rows: pd.DataFrame, mended: frozenset[str]) -> np
         truth = Catalog(truth.images, truth.boxes[np.isin(np.arange(len(truth.boxes)), owns)], truth.tags)
     matches = match(truth, rows[keep])
     # A class whose every box was missed has nothing left to get wrong.
-    ap = np.ones_like(scores.ap50)
+    ap = np.ones_like(scores.ap)
     left = np.isin(scores.matches.classes, matches.classes)
     ap[left] = np.nan_to_num(class_ap(matches, scores.resampling), nan=1.0)
-    return np.where(np.isnan(scores.ap50), np.nan, ap)
+    return np.where(np.isnan(scores.ap), np.nan, ap)

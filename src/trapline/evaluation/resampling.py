@@ -71,8 +71,14 @@ class Resampling:
 
     def share(self, image: np.ndarray, yes: np.ndarray) -> Estimate:
         """The share of items that `yes` marks."""
+        return self.proportion(self.share_draws(image, yes), len(yes))
+
+    def share_draws(self, image: np.ndarray, yes: np.ndarray) -> np.ndarray:
         noes, yeses = self.totals(image, yes.astype(int), 2)
-        return self._widened(self.estimate(divide(yeses, yeses + noes), len(yes)))
+        return divide(yeses, yeses + noes)
+
+    def proportion(self, draws: np.ndarray, count: int) -> Estimate:
+        return self._widened(self.estimate(draws, count))
 
     def score(self, draws: np.ndarray, boxes: int) -> Estimate:
         """An average precision. One that is 0 or 1 in every draw gets the interval of that many boxes."""

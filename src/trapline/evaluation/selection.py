@@ -1,10 +1,16 @@
 """Which images a model is scored on."""
 
+from dataclasses import replace
+
 import pandas as pd
 
-from trapline.data.catalog import SPLITS, TRANS_SPLITS, Catalog
+from trapline.data.catalog import SPLITS, TRANS_SPLITS, VAL_SPLITS, Catalog, among
+from trapline.evaluation.sightings import tagged_by_sequence
 from trapline.files import digest
 from trapline.models.manifest import Manifest
+
+CROSS_VAL = "cross_val"
+"""Train and val images, each looked at by a model that never saw its camera."""
 
 
 def reviewed(catalog: Catalog) -> Catalog:
@@ -19,12 +25,29 @@ def scored_images(catalog: Catalog, manifest: Manifest, max_train: int, seed: in
     if familiar.any():
         cameras = ", ".join(sorted(images.loc[familiar, "location"].unique()))
         notes.append(f"Left out of the trans scores, because the model was trained on them: cameras {cameras}.")
-    # Ordered by each picture's own hash, so that new cards change few of the chosen.
-    train = images.loc[images["split"] == "train", "hash"].map(lambda picture: digest(seed, picture))
-    spare = train.sort_values(kind="stable").index[max_train:]
+    # Ordered by the pictures' own hashes, so that new cards change few of the chosen.
+    train = images[images["split"] == "train"]
+    as_one = train["sequence"].where(tagged_by_sequence(catalog), train["file"])
+    order = train["hash"].groupby(as_one).transform("first").map(lambda picture: digest(seed, picture))
+    spare = order.sort_values(kind="stable").index[max_train:]
+    scored = only(catalog, ~familiar & ~images.index.isin(spare))
     if len(spare):
-        notes.append(f"The train scores are of {max_train:,} of its {len(train):,} images, chosen at random.")
-    return catalog.where(~familiar & ~images.index.isin(spare)), notes
+        kept = (scored.images["split"] == "train").sum()
+        notes.append(f"The train scores are of {kept:,} of its {len(train):,} images, chosen at random.")
+    return scored, notes
+
+
+def only(truth: Catalog, keep: pd.Series) -> Catalog:
+    """The images that `keep` marks, less any part of a sequence that was tagged as one: its animal may be elsewhere."""
+    as_one, sequence = tagged_by_sequence(truth), truth.images["sequence"]
+    return truth.where(keep & ~(as_one & among(sequence, sequence[as_one & ~keep])))
+
+
+def cross_validated(catalog: Catalog, folds: list[list[str]]) -> Catalog:
+    """The train and val images of the folds' cameras, as the one split `CROSS_VAL`."""
+    catalog = reviewed(catalog.in_splits("train", *VAL_SPLITS))
+    catalog = catalog.where(catalog.images["camera_id"].isin([camera for fold in folds for camera in fold]))
+    return replace(catalog, images=catalog.images.assign(split=CROSS_VAL))
 
 
 def seen_trans_images(images: pd.DataFrame, manifest: Manifest) -> pd.Series:

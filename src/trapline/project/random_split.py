@@ -10,10 +10,9 @@ import pandas as pd
 
 from trapline.data.catalog import Catalog
 from trapline.errors import TraplineError
+from trapline.evaluation.choice import scoring
 from trapline.evaluation.entrants import Entrant
 from trapline.evaluation.intervals import gap
-from trapline.evaluation.resampling import Resampling
-from trapline.evaluation.scores import Scores
 from trapline.progress import say
 from trapline.project.layout import Project
 from trapline.stages.params import Params
@@ -34,7 +33,7 @@ def flattery(project: Project, params: Params, arm: str, honest: Entrant) -> dic
     """Trains in a scratch folder: nothing is registered, and the project's outputs stay as they are."""
     catalog = Catalog.load(project.path("splits"))
     trans = catalog.where((catalog.images["split"] == "trans_test") & catalog.images["file"].isin(honest.files))
-    if arm not in params.arms or trans.boxes.empty:
+    if arm not in params.arms or not trans.species:
         raise TraplineError(f"--random-split needs an arm with a trans_test score first, and '{arm}' is not one.")
     say(f"Training {arm} again, on a random split by image. This takes about as long as its first training.")
     dealt = shuffled(catalog, params.seed)
@@ -64,12 +63,11 @@ def flattery(project: Project, params: Params, arm: str, honest: Entrant) -> dic
         )
         run_stage("evaluate", params, data | {"model": model}, evaluation, arm)
         detections = pd.read_parquet(evaluation / "detections.parquet")
+    kind = scoring(trans)
     random, new = (
-        Scores(truth, found, Resampling.of(truth.images, params.seed, params.evaluate.resamples))
-        for truth, found in (
-            (dealt.in_splits("cis_test").fully_labelled(), detections),
-            (trans.fully_labelled(), honest.detections),
-        )
+        kind.of(truth, found, params.seed, params.evaluate.resamples)
+        for truth, found in ((dealt.in_splits("cis_test"), detections), (trans, honest.detections))
     )
-    figures = {"random": random.estimate("map50"), "trans": new.estimate("map50"), "difference": gap(random, new)}
-    return {"arm": arm} | {name: asdict(figure) for name, figure in figures.items()}
+    metric = kind.METRICS["plain"]
+    figures = {"random": random.estimate(metric), "trans": new.estimate(metric), "difference": gap(random, new)}
+    return {"arm": arm, "metric": metric} | {name: asdict(figure) for name, figure in figures.items()}

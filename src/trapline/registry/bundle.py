@@ -1,9 +1,9 @@
-"""A bundle: the files of one model version. `model/` has the weights, and `fp32/` the export if it passed."""
+"""A bundle: the files of one model version. `model/` has the weights, and a folder for each export that passed."""
 
 from pathlib import Path
 from typing import Any
 
-from trapline.files import read_json
+from trapline.files import digest, read_json
 from trapline.models.manifest import MANIFEST
 
 TRAINED = "model"
@@ -15,9 +15,16 @@ def bundle_parts(model: Path, export: Path) -> dict[str, Path]:
     return {TRAINED: model} | {name: export / name for name, run in precisions.items() if run["status"] == "passed"}
 
 
+def export_digests(model: Path, export: Path) -> dict[str, str]:
+    """Of each file of the bundle's exports. The hash of the weights says nothing of how they were exported."""
+    folders = (folder for name, folder in bundle_parts(model, export).items() if name != TRAINED)
+    files = (path for folder in folders for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(export).as_posix(): digest(path.read_bytes()) for path in files}
+
+
 def runnable(folder: Path) -> Path:
-    """The model folder to predict with: a bundle's export, which needs no torch, or else its weights."""
-    for candidate in (folder, folder / "fp32", folder / TRAINED):
+    """The model folder to predict with: a bundle's fastest export, which needs no torch, or else its weights."""
+    for candidate in (folder, folder / "int8", folder / "fp32", folder / TRAINED):
         if (candidate / MANIFEST).is_file():
             return candidate
     return folder

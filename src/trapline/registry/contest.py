@@ -10,8 +10,10 @@ import pandas as pd
 
 from trapline.data.catalog import Catalog
 from trapline.data.pictures import Pictures
+from trapline.evaluation.choice import scoring
 from trapline.evaluation.intervals import paired_difference
-from trapline.evaluation.scores import average_precision
+from trapline.evaluation.naming import renamed
+from trapline.evaluation.tag_scores import TagScores
 from trapline.inference.catalogued import detect_images
 from trapline.inference.detector import Detector
 from trapline.models.manifest import Manifest
@@ -39,6 +41,8 @@ class Contest:
     rename: Mapping[str, str]
     challenger: Entrant
     store: Store | None = None
+    exported: bool = False
+    """Whether the challenger has an export that passed."""
 
     def hold(self, model: RegisteredModel, champion: Version | None) -> tuple[list[Finding], dict[str, Any] | None]:
         """What the gate finds, and the figures behind it."""
@@ -57,56 +61,70 @@ class Contest:
     def renamed(self, entrant: Entrant, trained_under: Mapping[str, str]) -> Entrant:
         """With its classes under today's names. Classes that were merged pool their probabilities."""
         names = gate.present_names(entrant.manifest.classes, trained_under, self.rename)
-        rows = entrant.detections.assign(label=entrant.detections["label"].map(names).astype("str"))
-        same = ["file", "box", "label"]
-        rows["probability"] = rows.groupby(same)["probability"].transform("sum")
-        return Entrant(entrant.manifest.model_copy(update={"classes": [*names.values()]}), rows.drop_duplicates(same))
+        manifest = entrant.manifest.model_copy(update={"classes": [*names.values()]})
+        return Entrant(manifest, renamed(entrant.detections, names))
 
     def judge(self, champion: Entrant | None, outdated: bool = False) -> tuple[list[Finding], dict[str, Any] | None]:
         """`outdated` says that the challenger's data was here before the champion, so it brings nothing new."""
         split, truth = self._ground(champion.manifest if champion else None)
-        if truth.boxes.empty:
+        if not truth.species:
             reason = (
-                "There is no boxed val image from a camera that is new to it and to any champion, so it can't be "
-                "judged. Add cameras, or use `trapline promote`."
+                "There is no val image with a species from a camera that is new to it and to any champion, so it "
+                "can't be judged. Add cameras, or use `trapline promote`."
             )
             return [Finding(False, reason)], None
-        truth = truth.fully_labelled()
+        kind = scoring(truth)
+        truth = kind.scorable(truth)
         # The champion scores nothing on a species that it never learnt, which would hide a loss on the others.
-        known = truth.boxes["label"].isin(champion.manifest.classes if champion else [])
-        if known.any():
-            truth = replace(truth, boxes=truth.boxes[known].reset_index(drop=True))
-        cameras, boxes = truth.images["camera_id"].nunique(), len(truth.boxes)
-        where = f"{split} ({boxes} boxes, {cameras} {'camera' if cameras == 1 else 'cameras'}"
-        where += ")" if split == "trans_val" else "; no camera is held out, so this holds for these cameras only)"
-        ours = average_precision(truth, self.challenger.detections)
+        known = set(truth.species) & set(champion.manifest.classes if champion else [])
+        if known:
+            boxes, tags = (t[t["label"].isin(known)].reset_index(drop=True) for t in (truth.boxes, truth.tags))
+            truth = replace(truth, boxes=boxes, tags=tags)
+        ours = kind.of(truth, self.challenger.detections, seed=0)
         metric, score = gate.headline(ours)
-        figures = {"split": split, "metric": metric, "cameras": cameras, "images": len(truth.images), "boxes": boxes}
-        figures |= {"challenger": score, "champion": None, "difference": None}
+        cameras, labels = truth.images["camera_id"].nunique(), ours.count(kind.METRICS["plain"])
+        where = f"{split} ({labels} {kind.COUNTS}, {cameras} {'camera' if cameras == 1 else 'cameras'}"
+        where += ")" if split == "trans_val" else "; no camera is held out, so this holds for these cameras only)"
+        figures = {"split": split, "metric": metric, "cameras": cameras, "images": len(truth.images)}
+        figures |= {kind.COUNTS: labels, "challenger": score, "champion": None, "difference": None}
+        figures["rates"] = {
+            role: _rates(truth, each)
+            for role, each in (("challenger", self.challenger), ("champion", champion))
+            if each
+        }
         if champion is None:
             return [gate.check_floor(ours, self.params, where)], figures
-        theirs = average_precision(truth, champion.detections)
-        difference = paired_difference(truth, self.challenger.detections, champion.detections, 0, metric)
+        theirs = kind.of(truth, champion.detections, seed=0)
+        difference = paired_difference(ours, theirs, metric)
         figures |= {"champion": gate.headline(theirs)[1], "difference": asdict(difference)}
-        news = None if outdated else self._news(champion.manifest)
-        findings = [gate.check_score(ours, theirs, news, self.params, where)]
+        findings = [gate.check_score(ours, theirs, self._news(champion.manifest, outdated), self.params, where)]
         findings += gate.check_classes(ours, theirs, self.params)
-        findings += gate.check_names(self.challenger.manifest.classes, champion.manifest.classes, self.splits.classes)
-        if not known.any():  # There is nothing to compare, so it is judged like a first model.
+        findings += gate.check_names(self.challenger.manifest.classes, champion.manifest.classes, self.splits.species)
+        if not known:  # There is nothing to compare, so it is judged like a first model.
             findings.append(gate.check_floor(ours, self.params, where))
         return findings, figures
 
     def _ground(self, champion: Manifest | None) -> tuple[str, Catalog]:
         """The images to score on: `trans_val`, or `cis_val` in a project that has too few cameras for one."""
         trans = self.splits.in_splits("trans_val")
-        if trans.boxes.empty:
+        if not trans.species:
             return "cis_val", self.splits.in_splits("cis_val")
         manifests = [each for each in (self.challenger.manifest, champion) if each]
         cameras = trans.images["camera_id"]
         seen = [camera for camera in cameras.unique() if any(each.trained_on(camera) for each in manifests)]
         return "trans_val", trans.where(~cameras.isin(seen))
 
-    def _news(self, champion: Manifest) -> str | None:
+    def _news(self, champion: Manifest, outdated: bool) -> str | None:
+        if self.exported and self.challenger.manifest.weights_hash == champion.weights_hash:
+            return "a new export of the champion's weights"
+        if outdated:
+            return None
         if set(self.challenger.manifest.classes) - set(champion.classes):
             return "new species"
         return "new data" if self.challenger.manifest.data_hash != champion.data_hash else None
+
+
+def _rates(truth: Catalog, entrant: Entrant) -> dict[str, Any]:
+    """Species precision and recall at the model's own threshold, for the record."""
+    rates = TagScores.of(truth, entrant.detections, seed=0).rates(entrant.manifest.threshold)
+    return {name: asdict(rate) for name, rate in rates.items()}

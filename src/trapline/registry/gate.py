@@ -4,11 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from trapline.data.meaning import label_key
-from trapline.evaluation.scores import MIN_BOXES, AveragePrecision
+from trapline.evaluation.scores import Scores
 from trapline.registry.params import PromoteParams
-
-NOTICEABLE = 0.1
-"""A class that loses less AP50 than this has not collapsed, however little it had."""
 
 
 @dataclass(frozen=True)
@@ -17,33 +14,31 @@ class Finding:
     reason: str
 
 
-def headline(scores: AveragePrecision) -> tuple[str, float]:
-    """The figure that decides. Plain mAP50 stands in where no class has ten boxes."""
-    if scores.map50_supported is not None:
-        return "map50_supported", scores.map50_supported
-    return "map50", scores.map50 or 0.0
-
-
 def check_stage(stage: str, status: str, reasons: list[str]) -> Finding:
     """An audit's or an export's own result. Only a failure blocks."""
     outcome = "is not supported for this model" if status == "unsupported" else status
     return Finding(status != "failed", " ".join([f"Its {stage} {outcome}.", *(reasons if status == "failed" else [])]))
 
 
-def check_floor(challenger: AveragePrecision, params: PromoteParams, where: str) -> Finding:
+def headline(scores: Scores) -> tuple[str, float]:
+    return scores.headline, scores.estimate(scores.headline).value or 0.0
+
+
+def check_floor(challenger: Scores, params: PromoteParams, where: str) -> Finding:
+    """The floor is a share of the way from chance to 1: on tags, naming species at random scores well above 0."""
     metric, score = headline(challenger)
-    passed = score >= params.floor
+    chance = challenger.chance(metric)
+    floor = chance + params.floor * (1 - chance)
+    passed, above = round(score - floor, 9) >= 0, f", above the {chance:.3f} of chance" if chance else ""
     return Finding(
         passed,
         f"It scores {metric} {score:.3f} on {where}, {'which meets' if passed else 'below'} "
-        f"the floor of {params.floor:g} for a first champion (promote.floor).",
+        f"the floor of {floor:.3g} for a first champion (promote.floor{above}).",
     )
 
 
-def check_score(
-    challenger: AveragePrecision, champion: AveragePrecision, news: str | None, params: PromoteParams, where: str
-) -> Finding:
-    """`news` is what the challenger has learnt from that the champion has not, if anything."""
+def check_score(challenger: Scores, champion: Scores, news: str | None, params: PromoteParams, where: str) -> Finding:
+    """`news` is what the challenger has that the champion has not, if anything."""
     (metric, ours), (_, theirs) = headline(challenger), headline(champion)
     gain = round(ours - theirs, 9)
     scores = f"It scores {metric} {ours:.3f} against the champion's {theirs:.3f} on {where}."
@@ -61,14 +56,11 @@ def check_score(
     return Finding(passed, f"{scores} {rule}")
 
 
-def check_classes(challenger: AveragePrecision, champion: AveragePrecision, params: PromoteParams) -> list[Finding]:
+def check_classes(challenger: Scores, champion: Scores, params: PromoteParams) -> list[Finding]:
     findings = []
-    for label, boxes in champion.boxes_by_class.items():
-        if boxes >= MIN_BOXES:
-            before, after = champion.ap50_by_class[label], challenger.ap50_by_class[label]
-            if before - after > max(params.max_class_loss * before, NOTICEABLE):
-                reason = f"'{label}' collapses from AP50 {before:.2f} to {after:.2f}, on {boxes} boxes"
-                findings.append(Finding(False, f"{reason} (promote.max_class_loss)."))
+    for label, (before, after, count) in challenger.collapsed(champion, params.max_class_loss).items():
+        reason = f"'{label}' collapses from {champion.AP} {before:.2f} to {after:.2f}, on {count} {champion.COUNTS}"
+        findings.append(Finding(False, f"{reason} (promote.max_class_loss)."))
     return findings
 
 

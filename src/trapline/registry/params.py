@@ -20,9 +20,9 @@ class RegisterParams(Section):
 
 class PromoteParams(Section):
     enabled: bool = Field(True, description="false registers versions and leaves the champion alone")
-    floor: float = Field(0.1, ge=0, le=1, description="The mAP50 that a first champion needs on the val cameras")
-    margin: float = Field(0.02, ge=0, le=1, description="The mAP50 that a model with new data or species may lose")
-    min_gain: float = Field(0.0, ge=0, le=1, description="Any other model must gain more mAP50 than this")
+    floor: float = Field(0.1, ge=0, le=1, description="The score over chance that a first champion needs")
+    margin: float = Field(0.02, ge=0, le=1, description="The score that a model with new data or species may lose")
+    min_gain: float = Field(0.0, ge=0, le=1, description="Any other model must gain more score than this")
     max_class_loss: float = Field(
-        0.5, ge=0, le=1, description="The share of its AP50 that a class with ten val boxes may lose"
+        0.5, ge=0, le=1, description="The share of its AP that a class with ten val labels may lose"
     )

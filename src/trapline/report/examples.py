@@ -12,6 +12,7 @@ from trapline.data.catalog import Catalog
 from trapline.data.decoding import encode_jpeg
 from trapline.data.pictures import Pictures
 from trapline.evaluation.operating import shown_boxes
+from trapline.evaluation.sightings import Sightings
 from trapline.report.page import jpeg_uri
 
 IN_A_GROUP = 6
@@ -38,6 +39,22 @@ class Examples:
             "Given the wrong species": surest[on_animal & ~right],
             "False alarms": surest[~on_animal],
         }
+        return self._shots(groups, truth, shown)
+
+    def tag_outcomes(self, truth: Catalog, detections: pd.DataFrame, threshold: float) -> dict[str, list[Shot]]:
+        """The same by each image's surest box. A sequence that was tagged as one is shown by its surest frame."""
+        rows = Sightings(truth, detections).verdicts("label").sort_values("confidence", ascending=False, kind="stable")
+        rows = rows.assign(file=truth.images["file"].to_numpy()[rows["frame"]])
+        found, tagged = rows["confidence"] >= threshold, rows["label"].notna()
+        groups = {
+            "Found and named": rows[found & rows["right"]],
+            "Missed": rows[tagged & ~found],
+            "Given the wrong species": rows[tagged & found & ~rows["right"]],
+            "False alarms": rows[~tagged & found].assign(label=lambda rows: rows["called"]),
+        }
+        return self._shots(groups, truth, shown_boxes(truth, detections, threshold))
+
+    def _shots(self, groups: dict[str, pd.DataFrame], truth: Catalog, shown: pd.DataFrame) -> dict[str, list[Shot]]:
         images = truth.images.set_index("file")
         return {
             title: [self._shot(file, images.at[file, "location"], truth, shown) for file in self._varied(rows, images)]
@@ -73,11 +90,14 @@ class Examples:
 
     def _shot(self, file: str, camera: str, truth: Catalog, shown: pd.DataFrame) -> Shot:
         true, found = truth.boxes[truth.boxes["file"] == file], shown[shown["file"] == file]
+        tags = truth.tags[truth.tags["file"] == file]
+        labelled = ", ".join(dict.fromkeys([*true["label"], *tags["label"]])) or "empty"
+        labelled += " (its sequence)" if "by_sequence" in tags and tags["by_sequence"].any() else ""
         named = ", ".join(f"{row.label} {row.confidence:.2f}" for row in found.head(3).itertuples()) or "nothing"
         return {
             "uri": jpeg_uri(encode_jpeg(self.pictures.read(file, SIDE), 78)),
             "file": file,
-            "caption": f"Labelled {', '.join(true['label'].unique()) or 'empty'}; found {named}. Camera {camera}.",
+            "caption": f"Labelled {labelled}; found {named}. Camera {camera}.",
             "true": true[XYXY].to_numpy().tolist(),
             "found": found[XYXY].to_numpy().tolist(),
         }

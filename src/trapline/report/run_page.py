@@ -11,6 +11,7 @@ from trapline.data.sample import SAMPLE_CAMERA_PREFIX
 from trapline.evaluation.assessment import Assessment
 from trapline.evaluation.comparison import comparison
 from trapline.evaluation.entrants import Entrant, from_arm
+from trapline.evaluation.selection import CROSS_VAL, only
 from trapline.files import read_json
 from trapline.report import findings, summary
 from trapline.report.examples import MOST_SUSPECTS, Examples
@@ -32,17 +33,25 @@ class ArmResults:
 
 
 def run_page(
-    truth: Catalog, pictures: Pictures, arms: dict[str, ArmResults], contact_sheet: Path, **records: Any
+    truth: Catalog, pictures: Pictures, arms: dict[str, ArmResults], sheets: dict[str, Path], **records: Any
 ) -> str:
     """About the first arm, with the others beside it. `records` are the other stages' JSON files, by name."""
     name, first = next(iter(arms.items()))
     details, entrants = first.assessment.details, [arm.entrant for arm in arms.values()]
     split = findings.lead_split(details)
+    entrants += [each.folds for each in entrants if each.folds]
     hidden = set().union(*(files_with_people(truth, each.detections) for each in entrants))
     examples = Examples(pictures, hidden)
-    scored = truth.where((truth.images["split"] == split) & truth.images["file"].isin(first.entrant.files))
-    # The sheet was drawn before any model had looked for people whom the labels miss.
-    sheet_is_safe = not _in_train(truth, hidden - files_with_people(truth))
+    folds = first.entrant.folds if split == CROSS_VAL else None
+    entrant = folds or first.entrant
+    scored = truth if folds else truth.in_splits(split)
+    scored = only(scored, scored.images["file"].isin(entrant.files))
+    if details["splits"][split]["scored_on"] == "tags":
+        outcomes = examples.tag_outcomes(scored, entrant.detections, details["threshold"])
+    else:
+        outcomes = examples.outcomes(scored.fully_labelled(), entrant.detections, details["threshold"])
+    # The sheets were drawn before any model had looked for people whom the labels miss.
+    sheets_are_safe = not _in_train(truth, hidden - files_with_people(truth))
     return render(
         "report.html",
         name=name,
@@ -54,7 +63,7 @@ def run_page(
         summary=summary,
         is_sample=bool(truth.images["location"].str.startswith(SAMPLE_CAMERA_PREFIX).all()),
         comparison=comparison(truth, {arm: [each.entrant] for arm, each in arms.items()}, details["seed"]),
-        outcomes=examples.outcomes(scored.fully_labelled(), first.entrant.detections, details["threshold"]),
+        outcomes=outcomes,
         heat=examples.heat_side_by_side({arm: (each.audit_folder, each.audit) for arm, each in arms.items()}),
         audit_pictures={
             arm: {
@@ -64,7 +73,7 @@ def run_page(
             for arm, each in arms.items()
         },
         suspects=examples.from_audit(first.audit_folder, first.audit["labels"]["pictures"], MOST_SUSPECTS),
-        contact_sheet=jpeg_uri(contact_sheet.read_bytes()) if sheet_is_safe and contact_sheet.exists() else None,
+        sheets={key: jpeg_uri(path.read_bytes()) for key, path in sheets.items() if sheets_are_safe and path.exists()},
         withheld=len(hidden),
         **records,
     )

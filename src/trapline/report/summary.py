@@ -7,31 +7,33 @@ from typing import Any
 from trapline.files import read_json
 from trapline.report.findings import how_good, lead_split, where_it_fails
 from trapline.report.wording import (
+    NAMES,
     NOT_MEASURED,
-    RATE_NAMES,
-    SCORE_NAMES,
+    SPECIES_RATE_NAMES,
     SPLIT_NAMES,
+    basis,
+    compared_rates,
     counted,
     measured,
     printable,
     scope,
+    tables,
     text_table,
     with_interval,
 )
-
-_HEADLINE_SCORES = ("map50_supported", "map50", "map50_95", "agnostic_ap50")
 
 
 def headline(out: Path, arms: Sequence[str]) -> list[str]:
     """What a finished run says, from a project's `out` folder."""
     details = {arm: read_json(out / "arms" / arm / "evaluation" / "details.json") for arm in arms}
     first, split = details[arms[0]], lead_split(details[arms[0]])
-    rows = [["arm", *(SCORE_NAMES[name] for name in _HEADLINE_SCORES), "audit", "export"]]
+    part = first["splits"][split]
+    scores = (*basis(part).headline, "species_accuracy")
+    rows = [["arm", *(NAMES[name] for name in scores), "audit", "export"]]
     for arm in arms:
         figures = details[arm]["splits"][split]["figures"]
         checks = (read_json(out / "arms" / arm / check / f"{check}.json")["status"] for check in ("audit", "export"))
-        rows.append([arm, *(with_interval(figures[name]) for name in _HEADLINE_SCORES), *checks])
-    part = first["splits"][split]
+        rows.append([arm, *(with_interval(figures[name]) for name in scores), *checks])
     lines = [
         "",
         *how_good(first),
@@ -63,32 +65,41 @@ def assessment_lines(details: dict[str, Any]) -> list[str]:
     for split, part in details["splits"].items():
         rows = [
             [title, with_interval(figure, form), f"of {figure['count']:,}"]
-            for names, form in ((SCORE_NAMES, ".3f"), (RATE_NAMES, ".1%"))
+            for names, form in tables(part["counts"]["boxes"] > 0)
             for name, title in names.items()
             if (figure := part["figures"][name]) and (details["species"] or measured(figure))
         ]
-        rows += [
-            [f"AP50, {name}", with_interval(ap, ".3f"), f"of {ap['count']:,}"] for name, ap in part["classes"].items()
-        ]
         lines += [_title(split, part["counts"], part["interval_over"]), *(f"  {row}" for row in text_table(rows)), ""]
+        if part["class_rates"]:
+            lines += [*(f"  {row}" for row in text_table(_class_rows(part))), ""]
     notes = [f"Precision, recall, missed and flagged are at confidence {details['threshold']:g}.", *details["notes"]]
     return [*lines, *map(printable, notes)]
 
 
+def _class_rows(part: dict[str, Any]) -> list[list[str]]:
+    rates = [name for name in SPECIES_RATE_NAMES if name != "species_accuracy"]
+    rows = [["", "events", basis(part).ap, *(NAMES[name] for name in rates)]]
+    for label, row in part["class_rates"].items():
+        cells = with_interval(part["classes"].get(label), ".3f"), *(with_interval(row[name], ".0%") for name in rates)
+        rows.append([label, f"{row['event_recall']['count']:,}", *cells])
+    return rows
+
+
 def comparison_lines(comparison: dict[str, Any]) -> list[str]:
-    lines, first = [], next(iter(comparison["models"]))
+    lines = []
     for split, part in comparison["splits"].items():
-        rows = [
-            ["", *(SCORE_NAMES[name] for name in _HEADLINE_SCORES), f"{SCORE_NAMES[part['judged_by']]} less {first}'s"]
-        ]
+        scores, rates, first = basis(part).headline, compared_rates(part), next(iter(part["models"]))
+        rows = [["", *(NAMES[name] for name in scores), f"{NAMES[part['judged_by']]} less {first}'s"]]
+        rate_rows = [["", *rates.values()]]
         for name, row in part["models"].items():
             difference = f"{with_interval(row['difference'], '+.3f')} {row['verdict']}" if "verdict" in row else ""
-            rows.append([name, *(with_interval(row.get(metric), ".3f") for metric in _HEADLINE_SCORES), difference])
+            rows.append([name, *(with_interval(row.get(metric), ".3f") for metric in scores), difference])
+            rate_rows.append([name, *(with_interval(row[rate], ".0%") for rate in rates)])
         rows = rows if len(part["models"]) > 1 else [cells[:-1] for cells in rows]
-        lines += [_title(split, part, part["interval_over"]), *text_table(rows), ""]
+        lines += [_title(split, part, part["interval_over"]), *text_table(rows), *text_table(rate_rows), ""]
     for split, part in list(comparison["splits"].items())[:1]:
         classes = {label: ap["count"] for row in part["models"].values() for label, ap in row["classes"].items()}
-        rows = [[f"AP50 on {split}", "boxes", *part["models"]]]
+        rows = [[f"{basis(part).ap} on {split}", "labels", *part["models"]]]
         for label, boxes in classes.items():
             rows.append(
                 [label, f"{boxes:,}", *(with_interval(row["classes"].get(label)) for row in part["models"].values())]
@@ -119,14 +130,13 @@ def flattery_sentence(flattery: dict[str, Any]) -> str:
     difference = flattery["difference"]
     verdict = "" if difference["low"] > 0 or difference["high"] < 0 else ", which is no difference"
     return (
-        f"Trained and tested on a random split by image, {flattery['arm']} scores mAP50 "
+        f"Trained and tested on a random split by image, {flattery['arm']} scores {NAMES[flattery['metric']]} "
         f"{with_interval(flattery['random'])}; on new cameras it scores {with_interval(flattery['trans'])}. "
         f"A random split flatters it by {with_interval(difference, '+.2f')}{verdict}."
     )
 
 
 def _title(split: str, counts: dict[str, Any], over: str) -> str:
-    sizes = ", ".join(
-        counted(counts[f"{noun}es" if noun == "box" else f"{noun}s"], noun) for noun in ("image", "box", "camera")
-    )
+    boxes = [counted(counts["boxes"], "box")] if counts["boxes"] else []
+    sizes = ", ".join([counted(counts["images"], "image"), *boxes, counted(counts["cameras"], "camera")])
     return f"{SPLIT_NAMES[split]} ({split}): {sizes}; {scope(over)}"

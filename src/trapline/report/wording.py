@@ -1,12 +1,13 @@
 """Figures and their names in words, the same in the terminal and on the page. A figure is an `Estimate` as a dict."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 Figure = dict[str, Any]
 NOT_MEASURED = "not measured"
 SPLIT_NAMES = {
     "trans_test": "New cameras, test",
+    "cross_val": "New cameras, cross-validation",
     "trans_val": "New cameras, validation",
     "cis_test": "Known cameras, test",
     "cis_val": "Known cameras, validation",
@@ -25,15 +26,72 @@ RATE_NAMES = {
     "recall": "Recall",
     "agnostic_precision": "Precision, any species",
     "agnostic_recall": "Recall, any species",
-    "animals_missed": "Animal images missed",
-    "empties_flagged": "Empty images flagged",
 }
+TAG_SCORE_NAMES = {
+    "species_map_supported": "Species mAP, 10+ labels",
+    "species_map": "Species mAP",
+    "presence_ap": "AP, animal or empty",
+}
+SPECIES_RATE_NAMES = {
+    "species_accuracy": "Species accuracy by image",
+    "image_precision": "Precision by image",
+    "image_recall": "Recall by image",
+    "event_precision": "Precision by event",
+    "event_recall": "Recall by event",
+}
+PRESENCE_RATE_NAMES = {
+    "agnostic_image_precision": "Precision by image, any species",
+    "agnostic_image_recall": "Recall by image, any species",
+    "agnostic_event_precision": "Precision by event, any species",
+    "agnostic_event_recall": "Recall by event, any species",
+}
+FILTER_NAMES = {"animals_missed": "Animal images missed", "empties_flagged": "Empty images flagged"}
+NAMES = SCORE_NAMES | TAG_SCORE_NAMES | SPECIES_RATE_NAMES | PRESENCE_RATE_NAMES
 CAUSE_NAMES = {
     "lost_missed": "missed animals",
     "lost_loose": "loose boxes",
     "lost_species": "wrong species",
     "lost_false_alarms": "false alarms",
 }
+
+
+class Basis(NamedTuple):
+    """The figures and words of a split that is scored on boxes, or on tags."""
+
+    supported: str
+    plain: str
+    agnostic: str
+    headline: tuple[str, ...]
+    ap: str
+    noun: str
+
+
+_BASES = {
+    "boxes": Basis(
+        "map50_supported",
+        "map50",
+        "agnostic_ap50",
+        ("map50_supported", "map50", "map50_95", "agnostic_ap50"),
+        "AP50",
+        "box",
+    ),
+    "tags": Basis("species_map_supported", "species_map", "presence_ap", tuple(TAG_SCORE_NAMES), "AP", "label"),
+}
+
+
+def basis(part: dict[str, Any]) -> Basis:
+    return _BASES[part["scored_on"]]
+
+
+def tables(any_boxes: bool) -> list[tuple[dict[str, str], str]]:
+    """The figures to list, in groups with their format."""
+    boxes = [(SCORE_NAMES, ".3f"), (RATE_NAMES, ".1%")] if any_boxes else []
+    return [*boxes, (TAG_SCORE_NAMES, ".3f"), (SPECIES_RATE_NAMES | PRESENCE_RATE_NAMES | FILTER_NAMES, ".1%")]
+
+
+def compared_rates(part: dict[str, Any]) -> dict[str, str]:
+    """Of a comparison's split: by species, unless a model names none."""
+    return SPECIES_RATE_NAMES if "species_accuracy" in next(iter(part["models"].values())) else PRESENCE_RATE_NAMES
 
 
 def measured(figure: Figure | None) -> bool:

@@ -1,10 +1,11 @@
 """Audit a model: does it look at the animals, and which labels does it doubt?"""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
-from trapline.audit.examination import examine_labels, examine_model
+from trapline.audit.examination import examine_labels, examine_model, needs_own_boxes
 from trapline.audit.gallery import Gallery
 from trapline.audit.params import AuditParams
 from trapline.audit.subject import Subject
@@ -27,7 +28,8 @@ def audit(
     held_out = pd.read_parquet(path) if (path := model / HELD_OUT).exists() else None
     gallery = Gallery(subject, files_with_people(subject.catalog, detections), out)
     arm = subject.detector.manifest.arm
-    findings = examine_model(gallery, params, params.layer_of(arm), seed)
+    tried = subject.with_own_boxes(detections) if needs_own_boxes(subject.catalog, params) else subject
+    findings = examine_model(replace(gallery, subject=tried), params, params.layer_of(arm), seed)
     findings["labels"] = examine_labels(gallery, params, detections, held_out, seed)
     write_json(out / "audit.json", findings)
     say(" ".join([f"Audit of {arm}: {findings['status']}.", *findings["reasons"]]))

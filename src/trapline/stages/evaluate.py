@@ -7,8 +7,10 @@ import pandas as pd
 from trapline.data.catalog import Catalog
 from trapline.data.pictures import Pictures
 from trapline.evaluation.assessment import Assessor
+from trapline.evaluation.entrants import save_scored
 from trapline.evaluation.params import EvaluateParams
-from trapline.evaluation.selection import scored_images
+from trapline.evaluation.selection import CROSS_VAL, cross_validated, scored_images
+from trapline.files import read_json
 from trapline.inference.catalogued import detect_images
 from trapline.inference.detector import Detector
 from trapline.store import Store
@@ -17,14 +19,20 @@ from trapline.store import Store
 def evaluate(
     params: EvaluateParams, seed: int, catalog: Path, splits: Path, model: Path, store: Store, out: Path
 ) -> None:
-    """Run the model on every split, and score what it finds."""
+    """Run the model on every split, and score what it finds, and what its cross-validation found."""
     detector, pictures = Detector.load(model, store), Pictures(catalog)
-    truth, notes = scored_images(Catalog.load(splits), detector.manifest, params.max_train_images, seed)
+    everything, manifest = Catalog.load(splits), detector.manifest
+    truth, notes = scored_images(everything, manifest, params.max_train_images, seed)
     # Split by split, so that a burst that a published split divides is never pooled across the divide.
     parts = [
         detect_images(detector, pictures, rows, f"Scoring {split}") for split, rows in truth.images.groupby("split")
     ]
     detections = pd.concat(parts or [detect_images(detector, pictures, truth.images, "Scoring")], ignore_index=True)
-    detections.to_parquet(out / "detections.parquet", index=False)
-    truth.images[["file", "hash", "split"]].to_parquet(out / "images.parquet", index=False)
-    Assessor(params, seed, detector.manifest.threshold, notes=notes).assess(truth, detections).save(out)
+    save_scored(truth, detections, out)
+    folds = None
+    if (model / "folds.parquet").is_file():
+        images = cross_validated(everything, read_json(model / "folds.json")["folds"])
+        folds = images, pd.read_parquet(model / "folds.parquet")
+        save_scored(*folds, out / CROSS_VAL)
+    assessor = Assessor(params, seed, manifest.threshold, notes=notes, learnt=manifest.classes)
+    assessor.assess(truth, detections, folds=folds).save(out)

@@ -46,8 +46,9 @@ def promote(
     from trapline.registry.versions import RegisteredModel, Version
 
     entrant = Entrant(Manifest.load(arm.model), pd.read_parquet(arm.evaluation / "detections.parquet"))
-    contest = Contest(params, Catalog.load(splits), catalog, ingest.rename, entrant, store)
     results = {"audit": read_json(arm.audit / "audit.json"), "export": export_result(arm.export)}
+    exported = results["export"]["status"] == "passed"
+    contest = Contest(params, Catalog.load(splits), catalog, ingest.rename, entrant, store, exported)
     checks = [check_stage(stage, result["status"], result["reasons"]) for stage, result in results.items()]
 
     def judge(champion: Version | None) -> tuple[list[Finding], dict[str, Any] | None]:

@@ -8,7 +8,7 @@ from trapline.data.sample import SAMPLE_CAMERA_PREFIX
 from trapline.files import digest, read_json, write_json
 from trapline.models.manifest import MANIFEST, Manifest
 from trapline.progress import say
-from trapline.registry.bundle import bundle_parts, export_result
+from trapline.registry.bundle import bundle_parts, export_digests, export_result
 from trapline.registry.connection import connect
 from trapline.registry.ownership import claim
 from trapline.registry.params import RegisterParams
@@ -70,7 +70,7 @@ def _tags(name: str, arm: ArmFolders, plan: RunPlan) -> dict[str, str]:
     manifest = Manifest.load(arm.model)
     checks = {"audit": read_json(arm.audit / "audit.json")["status"], "export": export_result(arm.export)["status"]}
     return {
-        "identity": digest(manifest.model_dump(mode="json"), checks, sorted(bundle_parts(arm.model, arm.export))),
+        "identity": digest(manifest.model_dump(mode="json"), checks, export_digests(arm.model, arm.export)),
         "arm": name,
         "weights": manifest.weights_hash,
         "training": plan.arms[name].training,

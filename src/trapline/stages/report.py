@@ -19,15 +19,18 @@ def report(
     registration: Path,
     promotion: Path,
     out: Path,
+    located: Path | None = None,
 ) -> None:
     """Write the page that a person reads, and every arm's metrics in one file."""
     truth = Catalog.load(splits)
     results = {name: ArmResults.load(truth, **vars(arms[name])) for name in active}
+    sheets = {"augmented": augmented, "located": located}
     page = run_page(
         truth,
         Pictures(catalog),
         results,
-        contact_sheet=augmented / "contact-sheet.jpg",
+        sheets={name: folder / "contact-sheet.jpg" for name, folder in sheets.items() if folder},
+        located=read_json(located / "located.json") if located else None,
         validation=read_json(validation / "validation.json"),
         splits=read_json(splits / "splits.json"),
         registration=read_json(registration / "registration.json"),

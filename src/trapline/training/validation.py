@@ -6,7 +6,7 @@ import pandas as pd
 
 from trapline.data.catalog import Catalog
 from trapline.data.pictures import Pictures
-from trapline.evaluation.scores import average_precision
+from trapline.evaluation.choice import merit
 from trapline.inference.catalogued import detect_images
 from trapline.inference.detector import Detector
 from trapline.inference.torch_runtime import TorchRuntime
@@ -26,4 +26,4 @@ class Validator:
         return detect_images(detector, self.pictures, self.truth.images, "Validating")
 
     def score(self) -> float | None:
-        return average_precision(self.truth, self.detections()).map50_95
+        return merit(self.truth, self.detections(), "tight")[1]

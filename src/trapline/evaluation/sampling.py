@@ -1,4 +1,4 @@
-"""Choosing images from the labels and the seed alone, so that every arm is audited on the same ones."""
+"""Choosing images from the labels and the seed alone, so that every arm is tried on the same ones."""
 
 import pandas as pd
 
