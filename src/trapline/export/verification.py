@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,14 +12,24 @@ from trapline.data.boxes import XYXY, iou
 from trapline.data.catalog import VAL_SPLITS, Catalog
 from trapline.data.detections import best_species, score
 from trapline.data.pictures import Pictures
-from trapline.evaluation.scores import average_precision
+from trapline.evaluation.choice import judged, scoring
+from trapline.evaluation.sampling import spread
+from trapline.evaluation.scores import Scores
 from trapline.export.params import ExportParams
 from trapline.export.tensorrt_rules import tensorrt_objections
 from trapline.inference.catalogued import detect_images
 from trapline.inference.detector import MIN_CONFIDENCE, Detector
+from trapline.inference.exported import graph_files, runtime_name
 
-SAME_BOX_IOU = 0.9
-SAME_SCORE = 0.05
+
+class Tolerance(NamedTuple):
+    iou: float
+    score: float
+
+
+THE_SAME = Tolerance(iou=0.9, score=0.05)
+MUCH_THE_SAME = Tolerance(iou=0.7, score=0.15)
+"""For INT8, where rounding lets a neighbouring candidate win the suppression."""
 
 
 @dataclass(frozen=True)
@@ -31,54 +41,83 @@ class Reference:
     detections: pd.DataFrame
     threshold: float
 
+    @classmethod
+    def of(cls, original: Detector, truth: Catalog, pictures: Pictures) -> "Reference":
+        detections = detect_images(original, pictures, truth.images, "Running the original")
+        return cls(truth, pictures, detections, original.manifest.threshold)
+
 
 def reference_images(catalog: Catalog, most: int, seed: int) -> Catalog:
     """Val images, taken from each camera in turn; train images where there are no others."""
-    labelled = catalog.fully_labelled()
-    pool = labelled.in_splits(*VAL_SPLITS)
-    pool = pool if len(pool.images) else labelled.in_splits("train")
-    turn = pool.images.sample(frac=1, random_state=seed).groupby("location").cumcount()
-    return pool.where(pool.images.index.to_series().isin(turn.sort_values(kind="stable").index[:most]))
+    pool = judged(catalog.in_splits(*VAL_SPLITS))
+    pool = pool if len(pool.images) else judged(catalog.in_splits("train"))
+    rows = spread(pool.images, seed)
+    # Most of a survey is empty, and two models agree on nothing all too easily.
+    empty = rows["status"] == "empty"
+    spare = empty & (empty.cumsum() > most // 4)
+    return pool.where(pool.images.index.to_series().isin(spare.sort_values(kind="stable").index[:most]))
 
 
 def verify(folder: Path, reference: Reference, params: ExportParams) -> dict[str, Any]:
     detector, images, started = Detector.load(folder), reference.truth.images, time.perf_counter()
-    detections = detect_images(detector, reference.pictures, images, "Running the export")
+    detections = detect_images(detector, reference.pictures, images, f"Running the {folder.name.upper()} export")
     latency_ms = 1000 * (time.perf_counter() - started) / len(images)
-    graphs = sorted(folder.glob("*.onnx"))
-    reasons = [objection for graph in graphs for objection in tensorrt_objections(graph)]
-    same = agreement(reference.detections, detections, reference.threshold)
+    graphs = graph_files(folder)
+    reasons = [objection for graph in graphs for objection in tensorrt_objections(folder / f"{graph}.onnx")]
+    rounded = detector.manifest.precision == "int8"
+    same = agreement(reference.detections, detections, reference.threshold, MUCH_THE_SAME if rounded else THE_SAME)
+    least = params.min_int8_agreement if rounded else params.min_agreement
     if same is None:
         reasons.append("Neither the original nor the export found anything, so they could not be compared")
-    elif same < params.min_agreement:
-        reasons.append(f"Only {same:.0%} of its detections are the original's; {params.min_agreement:.0%} must be")
-    own, original = (average_precision(reference.truth, each).map50 for each in (detections, reference.detections))
-    if own is not None and original is not None and original - own > params.max_drop:
-        reasons.append(f"Its mAP50 is {own:.3f} where the original's is {original:.3f}")
+    elif same < least:
+        reasons.append(f"Only {same:.0%} of its detections are the original's; {least:.0%} must be")
+    own, original = (scoring(reference.truth).of(reference.truth, each) for each in (detections, reference.detections))
+    reasons += losses(own, original, params)
     return {
         "status": "failed" if reasons else "passed",
         "reasons": reasons,
-        "bytes": sum(graph.stat().st_size for graph in graphs),
+        "runtime": runtime_name(detector.manifest),
+        "bytes": sum(path.stat().st_size for path in graphs.values()),
         "latency_ms": round(latency_ms, 1),
         "images": len(images),
         "agreement": same,
-        "map50": own,
-        "original_map50": original,
+        "metric": original.headline,
+        "score": own.estimate(original.headline).value,
+        "original_score": original.estimate(original.headline).value,
+        "map50": _map50(own),
+        "original_map50": _map50(original),
     }
 
 
-def agreement(original: pd.DataFrame, exported: pd.DataFrame, threshold: float) -> float | None:
+def losses(own: Scores, original: Scores, params: ExportParams) -> list[str]:
+    reasons, metric = [], original.headline
+    after, before = own.estimate(metric).value, original.estimate(metric).value
+    if after is not None and before is not None and before - after > params.max_drop:
+        reasons.append(f"Its {metric} is {after:.3f} where the original's is {before:.3f}")
+    for label, (was, now, _) in own.collapsed(original, params.max_class_loss).items():
+        reasons.append(f"It loses '{label}': {original.AP} {now:.2f} where the original has {was:.2f}")
+    return reasons
+
+
+def _map50(scores: Scores) -> float | None:
+    return scores.estimate("map50").value if scores.METRICS["plain"] == "map50" else None
+
+
+def agreement(
+    original: pd.DataFrame, exported: pd.DataFrame, threshold: float, within: Tolerance = THE_SAME
+) -> float | None:
     """The share of either side's boxes that the other has too: same place, species and score."""
-    found = np.concatenate([_found_in(exported, original, threshold), _found_in(original, exported, threshold)])
+    sides = (exported, original), (original, exported)
+    found = np.concatenate([_found_in(*pair, threshold, within) for pair in sides])
     return float(found.mean()) if len(found) else None
 
 
-def _found_in(others: pd.DataFrame, detections: pd.DataFrame, threshold: float) -> np.ndarray:
+def _found_in(others: pd.DataFrame, detections: pd.DataFrame, threshold: float, within: Tolerance) -> np.ndarray:
     boxes = best_species(detections.assign(score=score(detections)))
     # A weak model is compared on its best box in each picture, unless rounding could take that off the list.
     counts = (boxes["confidence"] >= threshold) | ((boxes["box"] == 0) & (boxes["confidence"] > 1.1 * MIN_CONFIDENCE))
     boxes = boxes[counts].reset_index(drop=True).reset_index()
     pairs = boxes.merge(others.assign(score=score(others)), on=["file", "label"], suffixes=("", "_other"))
     overlap = iou(pairs[XYXY].to_numpy(), pairs[[f"{corner}_other" for corner in XYXY]].to_numpy())
-    same = (overlap >= SAME_BOX_IOU) & ((pairs["score"] - pairs["score_other"]).abs() <= SAME_SCORE)
+    same = (overlap >= within.iou) & ((pairs["score"] - pairs["score_other"]).abs() <= within.score)
     return boxes["index"].isin(pairs["index"][same]).to_numpy()

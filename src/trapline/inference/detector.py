@@ -37,9 +37,9 @@ class Detector:
         keep_freed_memory()
         manifest = Manifest.load(folder)
         if manifest.runtime == "onnx":
-            from trapline.inference.onnx_runtime import OnnxRuntime
+            from trapline.inference.exported import open_export
 
-            return cls(manifest, OnnxRuntime(folder))
+            return cls(manifest, open_export(folder))
         from trapline.inference.torch_runtime import TorchRuntime
         from trapline.models.folder import load_network
 

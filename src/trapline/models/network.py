@@ -83,6 +83,8 @@ class Network(nn.Module, ABC):
     inputs: Inputs
     audit_layer: str
     """The submodule of the frame graph, with an N × C × H × W output, where Grad-CAM looks by default."""
+    precisions: tuple[str, ...] = ("fp32",)
+    """The exports that it gets, unless `export.precisions` names others."""
 
     @abstractmethod
     def graphs(self) -> dict[str, nn.Module]: ...

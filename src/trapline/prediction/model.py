@@ -29,11 +29,11 @@ class Model:
     def __init__(self, folder: Path, files: Sequence[str]) -> None:
         self.manifest = manifest = Manifest.load(folder)
         if manifest.runtime == "onnx":
-            from trapline.inference.onnx_runtime import OnnxRuntime
+            from trapline.inference.exported import open_export
 
             keep_freed_memory()
             self.streams = min(cores(), len(files))
-            self._detector = Detector(manifest, OnnxRuntime(folder, threads=cores() // self.streams))
+            self._detector = Detector(manifest, open_export(folder, self.streams))
             self._turns = threading.Semaphore(self.streams)
         else:
             self._detector = Detector.load(folder)

@@ -19,6 +19,7 @@ class Yolov8(Network):
     """It is its own frame graph."""
 
     extent: Tensor
+    precisions = ("fp32", "fp16", "int8")
 
     def __init__(self, arm: Yolov8Arm, classes: int) -> None:
         super().__init__()

@@ -1,0 +1,106 @@
+"""Writing INT8 into a graph as Q/DQ pairs, in two forms that give the same numbers.
+
+TensorRT wants signed levels with a zero point of 0, float weights, and a pair directly before each layer.
+A CPU multiplies unsigned levels. Adding 128, as runtimes do with a signed graph, would overflow its 16-bit sums, so
+the CPU's form adds only as many levels as a tensor needs below zero. The steps between levels are the same.
+"""
+
+import math
+from collections.abc import Collection, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, field
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from trapline.export.layers import Layer, drop_unused, scale_groups, weighted_layers
+
+TOP_LEVEL = 127
+Ranges = Mapping[str, tuple[float, float]]
+"""The lowest and highest value to expect in each layer's input, by the layer's name."""
+
+
+@dataclass(frozen=True)
+class _Grid:
+    step: np.float32
+    levels_below_zero: int
+
+    @classmethod
+    def covering(cls, ranges: list[tuple[float, float]]) -> "_Grid":
+        low, high = np.min(ranges), np.max(ranges)
+        step = max(high, -low, 1e-6) / TOP_LEVEL
+        # One spare level, since a picture may go a little lower than any in the calibration did.
+        return cls(np.float32(step), min(math.ceil(-low / step) + 1, TOP_LEVEL + 1) if low < 0 else 0)
+
+    @property
+    def top_weight(self) -> int:
+        """A processor without VNNI adds two products in 16 bits, and says nothing if they overflow."""
+        return min(TOP_LEVEL, np.iinfo(np.int16).max // (2 * (TOP_LEVEL + self.levels_below_zero)))
+
+
+def quantised(model: onnx.ModelProto, ranges: Ranges, keep_float: Collection[str], for_cpu: bool) -> onnx.ModelProto:
+    model = deepcopy(model)
+    graph, writer = model.graph, _Writer(model.graph, for_cpu)
+    at_source: dict[str, _Grid] = {}
+    plans: dict[str, tuple[Layer, _Grid, bool]] = {}
+    for group in scale_groups(graph, weighted_layers(graph)):
+        if layers := [layer for layer in group.layers if layer.name not in keep_float]:
+            grid, whole = _Grid.covering([ranges[layer.name] for layer in layers]), len(layers) == len(group.layers)
+            # Rounded where it is made, a tensor stays 8-bit on its way. A float layer must see it as it was.
+            at_source |= dict.fromkeys(group.sources if whole else (), grid)
+            for layer in layers:
+                plans[layer.name] = layer, grid, whole and (for_cpu or layer.input in group.sources)
+
+    for node in graph.node:
+        if node.name in plans:
+            layer, grid, already_rounded = plans[node.name]
+            if not already_rounded:
+                node.input[0] = writer.activation(layer.input, f"{layer.name}/input", grid)
+            node.input[1] = writer.weight(layer, grid.top_weight)
+        writer.nodes.append(node)
+        for place, output in enumerate(node.output):
+            if output in at_source:
+                node.output[place] = f"{output}/float"
+                writer.activation(node.output[place], output, at_source[output])
+    del graph.node[:]
+    graph.node.extend(writer.nodes)
+    drop_unused(graph)
+    return model
+
+
+@dataclass
+class _Writer:
+    graph: onnx.GraphProto
+    for_cpu: bool
+    nodes: list[onnx.NodeProto] = field(default_factory=list)
+
+    def activation(self, given: str, result: str, grid: _Grid) -> str:
+        zero: np.generic = np.uint8(grid.levels_below_zero) if self.for_cpu else np.int8(0)
+        scale = self._constant(f"{result}/scale", grid.step), self._constant(f"{result}/zero", zero)
+        if self.for_cpu:  # An unsigned level could go higher than the signed one that it stands for.
+            top = self._constant(f"{result}/top", np.float32(grid.step * TOP_LEVEL))
+            given = self._node("Clip", [given, "", top], f"{result}/capped")
+        levels = self._node("QuantizeLinear", [given, *scale], f"{result}/levels")
+        return self._node("DequantizeLinear", [levels, *scale], result)
+
+    def weight(self, layer: Layer, top: int) -> str:
+        name, axis = f"{layer.name}/weight", layer.channel_axis
+        others = tuple(each for each in range(layer.weight.ndim) if each != axis)
+        steps = (np.maximum(np.abs(layer.weight).max(others, keepdims=True), 1e-8) / top).astype(np.float32)
+        zeros = np.zeros(steps.size, np.int8)
+        scale = self._constant(f"{name}/scale", steps.ravel()), self._constant(f"{name}/zero", zeros)
+        if self.for_cpu:
+            levels = self._constant(f"{name}/levels", np.round(layer.weight / steps).astype(np.int8))
+        else:
+            given = self._constant(f"{name}/float", layer.weight)
+            levels = self._node("QuantizeLinear", [given, *scale], f"{name}/levels", axis)
+        return self._node("DequantizeLinear", [levels, *scale], name, axis)
+
+    def _constant(self, name: str, value: np.ndarray | np.generic) -> str:
+        self.graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
+        return name
+
+    def _node(self, operator: str, inputs: list[str], output: str, axis: int | None = None) -> str:
+        self.nodes.append(helper.make_node(operator, inputs, [output], f"{output}/{operator}", axis=axis))
+        return output

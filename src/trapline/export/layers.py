@@ -1,0 +1,75 @@
+"""Finding in an ONNX graph the layers that have weights, and the tensors that must share a scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+_MOVES = frozenset({"Concat", "MaxPool", "Resize", "Slice", "Split"})
+"""These only pick and place values, so they can work on 8-bit ones if all their tensors have one scale."""
+_MIN_INPUTS = 8
+"""A layer with fewer channels reads the pixels, and a matrix with fewer outputs decodes. Neither is costly."""
+
+
+@dataclass(frozen=True)
+class Layer:
+    name: str
+    input: str
+    weight: np.ndarray
+    channel_axis: int
+
+
+def weighted_layers(graph: onnx.GraphProto) -> list[Layer]:
+    """The convolutions and matrix products that INT8 can speed up, in the order in which they run."""
+    weights = {tensor.name: tensor for tensor in graph.initializer}
+    layers = []
+    for node in graph.node:
+        if node.op_type == "Identity" and node.input[0] in weights:  # The exporter stores equal weights once.
+            weights[node.output[0]] = weights[node.input[0]]
+        elif node.op_type in ("Conv", "MatMul") and node.input[1] in weights:
+            weight = numpy_helper.to_array(weights[node.input[1]])
+            groups = next((each.i for each in node.attribute if each.name == "group"), 1)
+            if weight.ndim == (4 if node.op_type == "Conv" else 2) and weight.shape[1] * groups >= _MIN_INPUTS:
+                layers.append(Layer(node.name, node.input[0], weight, int(node.op_type == "MatMul")))
+    return layers
+
+
+@dataclass(frozen=True)
+class Group:
+    """Layers whose inputs are joined or cut from the same tensors, its `sources`."""
+
+    layers: list[Layer]
+    sources: set[str]
+
+
+def scale_groups(graph: onnx.GraphProto, layers: list[Layer]) -> list[Group]:
+    makers = {output: node for node in graph.node for output in node.output}
+
+    def sources(tensor: str) -> set[str]:
+        node = makers.get(tensor)
+        if node is None or node.op_type not in _MOVES or any(b"linear" in each.s for each in node.attribute):
+            return {tensor}
+        return set().union(*map(sources, node.input if node.op_type == "Concat" else node.input[:1]))
+
+    groups: list[Group] = []
+    for layer in layers:
+        joined = Group([layer], sources(layer.input))
+        for group in groups:
+            if group.sources & joined.sources:
+                joined = Group(group.layers + joined.layers, group.sources | joined.sources)
+        groups = [group for group in groups if not group.sources & joined.sources] + [joined]
+    return groups
+
+
+def drop_unused(graph: onnx.GraphProto) -> None:
+    """Remove the nodes and weights that no output needs."""
+    needed, nodes = {output.name for output in graph.output}, []
+    for node in reversed(graph.node):
+        if needed.intersection(node.output):
+            needed.update(node.input)
+            nodes.append(node)
+    weights = [tensor for tensor in graph.initializer if tensor.name in needed]
+    del graph.node[:], graph.initializer[:]
+    graph.node.extend(reversed(nodes))
+    graph.initializer.extend(weights)

@@ -1,0 +1,101 @@
+"""From an accepted FP32 export to FP16 and INT8 ones. One that the gate refuses is deleted."""
+
+import shutil
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from trapline.data.catalog import Catalog
+from trapline.data.pictures import Pictures
+from trapline.errors import TraplineError
+from trapline.export.calibration import calibration_images, graph_inputs, input_ranges
+from trapline.export.int8 import Ranges, quantised
+from trapline.export.params import ExportParams
+from trapline.export.sensitivity import blocks_by_harm
+from trapline.export.verification import Reference, reference_images, verify
+from trapline.inference.detector import Detector
+from trapline.inference.exported import CPU_FORM, graph_files
+from trapline.models.manifest import Manifest
+from trapline.progress import say
+
+FLOAT_SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
+"""Of the layers, tried in turn. With more in float, INT8 would gain little."""
+
+
+def export_lower_precisions(
+    fp32: Path, wanted: Collection[str], catalog: Catalog, pictures: Pictures, params: ExportParams, seed: int
+) -> dict[str, dict[str, Any]]:
+    """Each one's result. A point of mAP takes many images to measure, so the faster FP32 export is their original."""
+    results: dict[str, dict[str, Any]] = {}
+    if not (lower := [precision for precision in ("fp16", "int8") if precision in wanted]):
+        return results
+    original = Detector.load(fp32)
+    reference = Reference.of(original, reference_images(catalog, params.max_scored_images, seed), pictures)
+    for precision in lower:
+        try:
+            if precision == "fp16":
+                result = _export_fp16(fp32, reference, params)
+            else:
+                files = calibration_images(catalog, params.calibration_images, seed)["file"]
+                inputs = graph_inputs(original, (pictures.read(file, original.manifest.max_side) for file in files))
+                result = _export_int8(fp32, inputs, reference, params)
+        except TraplineError as error:
+            result = {"status": "failed", "reasons": [str(error)]}
+        if result["status"] != "passed":
+            shutil.rmtree(fp32.with_name(precision), ignore_errors=True)
+            say(f"{precision.upper()} is not shipped. {'. '.join(result['reasons'])}")
+        results[precision] = result
+    return results
+
+
+def _export_fp16(fp32: Path, reference: Reference, params: ExportParams) -> dict[str, Any]:
+    from trapline.export.fp16 import halved
+
+    folder = _start(fp32, "fp16")
+    for path in graph_files(fp32).values():
+        onnx.save(halved(onnx.load(path)), folder / path.name)
+    return verify(folder, reference, params)
+
+
+def _export_int8(
+    fp32: Path, inputs: Mapping[str, list[np.ndarray]], reference: Reference, params: ExportParams
+) -> dict[str, Any]:
+    """All in INT8 if that passes; else with more and more of the most sensitive layers in float."""
+    models = {graph: onnx.load(path) for graph, path in graph_files(fp32).items()}
+    ranges = {graph: input_ranges(model, inputs[graph]) for graph, model in models.items()}
+
+    def choices() -> Iterator[dict[str, list[str]]]:
+        yield {graph: [] for graph in models}
+        say("INT8 loses too much. Trying it with its most sensitive layers in float.")
+        blocks = {graph: blocks_by_harm(model, ranges[graph], inputs[graph]) for graph, model in models.items()}
+        for share in FLOAT_SHARES:
+            yield {
+                graph: [layer for block in ranked[: round(share * len(ranked))] for layer in block]
+                for graph, ranked in blocks.items()
+            }
+
+    for keep_float in choices():
+        folder = write_int8(fp32, ranges, keep_float)
+        result = verify(folder, reference, params)
+        if result["status"] == "passed":
+            break
+    floats = [f"{graph}: {layer}" for graph, layers in keep_float.items() for layer in layers]
+    return result | {"float_layers": floats, "calibration_images": len(inputs["frame"])}
+
+
+def write_int8(fp32: Path, ranges: Mapping[str, Ranges], keep_float: Mapping[str, Collection[str]]) -> Path:
+    folder = _start(fp32, "int8")
+    for graph, path in graph_files(fp32).items():
+        model = onnx.load(path)
+        for ending, for_cpu in ((".onnx", False), (CPU_FORM, True)):
+            onnx.save(quantised(model, ranges[graph], keep_float.get(graph, ()), for_cpu), folder / f"{graph}{ending}")
+    return folder
+
+
+def _start(fp32: Path, precision: str) -> Path:
+    folder = fp32.with_name(precision)
+    Manifest.load(fp32).model_copy(update={"precision": precision}).save(folder)
+    return folder

@@ -1,0 +1,18 @@
+"""Non-maximum suppression, at a cost that does not grow with a weak model's thousands of candidates."""
+
+import cv2
+import numpy as np
+
+from trapline.data.boxes import area, xyxy_to_xywh
+
+
+def distinct_rows(xyxy: np.ndarray, confidence: np.ndarray, max_iou: float, most: int) -> np.ndarray:
+    """The boxes that no surer one overlaps by more than `max_iou`, the surest first."""
+    order = np.argsort(-confidence, kind="stable")
+    order, kept, count = order[area(xyxy[order]) > 0], np.empty(0, int), 2 * most
+    # No box depends on a less sure one, so the rest need a look only while too few are kept.
+    while len(order) and len(kept) < most:
+        rows, order, count = np.concatenate([kept, order[:count]]), order[count:], 2 * count
+        ranks = np.arange(len(rows), 0, -1, dtype=np.float32)
+        kept = rows[cv2.dnn.NMSBoxes(xyxy_to_xywh(xyxy[rows].astype(float)), ranks, 0, max_iou)]  # type: ignore[arg-type]
+    return kept[:most]
