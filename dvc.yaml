@@ -92,6 +92,7 @@ stages:
       - arms.${item}
       - train
       - ingest
+      - split
       - seed
       - trapline.lock:
         - code.train
@@ -207,6 +208,7 @@ stages:
     - out/catalog
     - out/splits
     - out/validation
+    - out/located
     - out/augmented
     - out/arms
     - out/registration

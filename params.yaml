@@ -34,7 +34,7 @@ split:
 locate:
   finder: auto                  # What finds boxes for tags; own learns from your boxes, and auto from DETR's too
   source: null                  # In the finder's place: MegaDetector results, a model folder or models:/NAME@ALIAS
-  lesson_images: 1000           # The most images that a finder learns from
+  lesson_images: 1000           # The most boxed images that a finder learns from
   min_confidence: null          # Of a box; null leaves it to each finder
   detr_weights: null            # A local model.safetensors; null downloads it
   dinov2_weights: null          # The same for the finder that is learnt

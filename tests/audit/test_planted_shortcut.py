@@ -10,7 +10,7 @@ from tests.audit.scenes import SIDE, marked_animal, write_survey
 from trapline.audit.heat import grad_cam
 from trapline.audit.params import AuditParams
 from trapline.data.catalog import Catalog
-from trapline.data.params import IngestParams
+from trapline.data.params import IngestParams, SplitParams
 from trapline.data.pictures import Pictures, pack_pictures
 from trapline.evaluation.scores import average_precision
 from trapline.files import read_json
@@ -48,7 +48,9 @@ def run_stages(root, shortcut, seed=0):
     for folder in (model, evaluation, out):
         folder.mkdir()
     shared = {"seed": seed, "catalog": survey, "splits": survey, "store": Store(root / "store", 10**9)}
-    train("yolov8n", ARM, TrainParams(devices=1), IngestParams(), augmented=copies, out=model, **shared)
+    catalog.in_splits("train").save(root / "located")
+    settings = TrainParams(devices=1), IngestParams(), SplitParams()
+    train("yolov8n", ARM, *settings, located=root / "located", augmented=copies, out=model, **shared)
     detections = detect_images(Detector.load(model), Pictures(survey), catalog.in_splits("trans_val").images, "Scoring")
     detections.to_parquet(evaluation / "detections.parquet")
     audit(AuditParams(max_images=16, pictures=1, label_images=0), model=model, evaluation=evaluation, out=out, **shared)

@@ -1,16 +1,16 @@
 """From pictures to boxes, the same way for every family and runtime."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
-from trapline.data.boxes import area, iou
 from trapline.data.detections import Found
 from trapline.data.preprocessing import View, crop, letterbox
 from trapline.hardware import keep_freed_memory
+from trapline.inference.suppression import distinct_rows
 from trapline.models.manifest import Crops, Manifest
 from trapline.store import Store
 
@@ -63,7 +63,7 @@ class Detector:
         count = np.clip(np.sum(candidates.confidence >= crops.min_confidence), 1, crops.most)
         views = [crop(picture, box, crops.size, crops.context) for box in candidates.xyxy_norm[:count]]
         if not views:
-            return Found(np.empty((0, 4)), np.empty(0), np.empty((0, len(self.manifest.classes))), np.empty(0, int))
+            return Found(np.empty((0, 4)), np.empty(0), np.empty((0, len(self.manifest.labels))), np.empty(0, int))
         boxes, present, probabilities = self.runtime.run("crop", np.stack([view.pixels for view in views]))
         refined = np.stack([view.to_picture(box) for view, box in zip(views, boxes, strict=True)])
         confidence = np.sqrt(candidates.confidence[:count] * present)
@@ -71,21 +71,14 @@ class Detector:
 
     def _distinct(self, found: Found) -> Found:
         """Non-maximum suppression across species: one animal gets one box."""
-        order = np.argsort(-found.confidence, kind="stable")
-        order = order[area(found.xyxy_norm[order]) > 0]
-        kept: list[int] = []
-        while len(order) and len(kept) < MOST_BOXES:
-            best, order = order[0], order[1:]
-            kept.append(best)
-            order = order[iou(found.xyxy_norm[best], found.xyxy_norm[order]) <= self.manifest.inputs.nms_iou]
-        return found.take(np.array(kept, dtype=int))
+        return found.take(distinct_rows(found.xyxy_norm, found.confidence, self.manifest.inputs.nms_iou, MOST_BOXES))
 
     def _calibrated(self, found: Found) -> Found:
         slope, offset = self.manifest.calibration
         confidence = 1 / (1 + np.exp(-(slope * logit(found.confidence) + offset)))
-        return Found(found.xyxy_norm, confidence, found.probabilities, found.candidate).take(
-            confidence >= MIN_CONFIDENCE
-        )
+        # The best box stays however weak it is, so that a threshold can be found that keeps nearly every animal.
+        kept = (confidence >= MIN_CONFIDENCE) | (np.arange(len(confidence)) == 0)
+        return replace(found, confidence=confidence).take(kept)
 
 
 def logit(chance: np.ndarray) -> np.ndarray:

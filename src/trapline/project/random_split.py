@@ -53,6 +53,7 @@ def flattery(project: Project, params: Params, arm: str, honest: Entrant) -> dic
             params.arm(arm),
             params.train,
             params.ingest,
+            params.split.model_copy(update={"folds": 0}),
             params.seed,
             catalog=project.path("catalog"),
             splits=splits,

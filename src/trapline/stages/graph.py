@@ -67,7 +67,7 @@ STAGES = {
             "train",
             "model",
             (*_DATA, "located", "augmented"),
-            ("arm", "train", "ingest", "seed"),
+            ("arm", "train", "ingest", "split", "seed"),
             (*_MODEL_CODE, "training"),
             uses_store=True,
         ),
@@ -99,7 +99,7 @@ STAGES = {
         Stage(
             "report",
             "report",
-            (*_DATA, "validation", "augmented", "arms", "registration", "promotion"),
+            (*_DATA, "validation", "located", "augmented", "arms", "registration", "promotion"),
             ("active",),
             ("data", "evaluation", "report"),
         ),

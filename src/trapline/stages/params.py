@@ -89,7 +89,7 @@ class Params(Section):
     def quick(self) -> "Params":
         """A few images, arms that train in seconds, and no promotion."""
         changes = {
-            "split": self.split.model_copy(update={"max_images": QUICK_IMAGES}),
+            "split": self.split.model_copy(update={"max_images": QUICK_IMAGES, "folds": 0}),
             "train": self.train.model_copy(update={"epochs": None, "pretrained": None}),
             "promote": self.promote.model_copy(update={"enabled": False}),
             "arms": {name: arm.shrunk() for name, arm in self.arms.items()},
