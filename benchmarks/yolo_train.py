@@ -11,7 +11,6 @@ import argparse
 import json
 import multiprocessing
 import os
-import shutil
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -22,6 +21,7 @@ import numpy as np
 import pandas as pd
 import torch
 from machine import processor
+from stock_ultralytics import ultralytics_in
 
 from trapline.data.boxes import XYXY, xyxy_to_cxcywh
 from trapline.data.catalog import Catalog
@@ -93,18 +93,7 @@ def train_ours(folder, arm, seed):
 
 
 def train_peer(folder, arm, seed):
-    import matplotlib
-
-    # With a font in place it downloads none.
-    settings = folder / "settings" / "Ultralytics"
-    settings.mkdir(parents=True, exist_ok=True)
-    shutil.copy(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), settings / "Arial.ttf")
-    os.environ.update(YOLO_CONFIG_DIR=str(settings.parent), YOLO_VERBOSE="false")
-    os.chdir(folder)
-    import ultralytics
-
-    ultralytics.settings.update(dict.fromkeys(["sync", "dvc", "mlflow"], False))
-    model, marks = ultralytics.YOLO(f"yolov8{arm.scale}.yaml"), []
+    model, marks = ultralytics_in(folder).YOLO(f"yolov8{arm.scale}.yaml"), []
     model.add_callback("on_train_start", lambda _: torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"])))
     for event in ("on_train_epoch_start", "on_train_epoch_end"):
         model.add_callback(event, lambda _: marks.append(time.perf_counter()))
