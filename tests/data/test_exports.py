@@ -6,6 +6,8 @@ import pytest
 
 from tests.data.surveys import BOX, rows, write_coco, write_image
 from tests.data.test_formats import camtrap_dp, read, timelapse, voc, wildlife_insights, write_csv
+from trapline.data.cameras import read_pins
+from trapline.data.tables import as_text
 from trapline.errors import TraplineError
 
 FILES = [f"{camera}/visit 1/IMG_000{number}.JPG" for camera in ("north", "south") for number in (1, 2, 3)]
@@ -163,3 +165,30 @@ def test_no_format_leads_out_of_the_folder(tmp_path, write, name, old, new):
     (survey / name).write_bytes((survey / name).read_bytes().replace(old.encode(), new.encode()))
     with pytest.raises(TraplineError, match="outside"):
         read(survey)
+
+
+def test_a_table_from_a_spreadsheet_or_pandas_names_the_same_files_and_cameras(folder):
+    lines = ["file,camera,species", "north/visit 1/IMG_0001,7,fox", f"{FILES[1]},7.0,fox", f"{FILES[2]},\uff17,fox"]
+    (folder / "t.csv").write_text("\n".join([*lines, "Total,21,"]), encoding="utf-8")
+    images = read(folder).images.dropna(subset="location")
+    assert images[["file", "location"]].to_numpy().tolist() == [[file, "7"] for file in FILES[:3]]
+    (folder / "t.csv").write_text(f"{lines[0]}\n{FILES[0]},7,#REF!")
+    with pytest.raises(TraplineError, match="row 2: '#REF!'"):
+        read(folder)
+
+
+def test_a_pinned_camera_is_known_by_its_id_in_any_case_and_by_a_name_like_a_number(tmp_path):
+    path = tmp_path / "cameras.csv"
+    path.write_text(f"location,role,id\nNorth,trans_test,\nridge,,NORTH\n{as_text('1.0')},cis,\n")
+    assert [(pin.location, pin.id) for pin in read_pins(path)] == [
+        ("North", "North"),
+        ("ridge", "North"),
+        ("1.0", "1.0"),
+    ]
+
+
+def test_a_deployment_that_camtrap_dp_does_not_place_is_not_taken_for_a_camera(tmp_path):
+    camtrap_dp(tmp_path)
+    write_csv(tmp_path / "deployments.csv", [{"deploymentID": "d-cam1", "locationID": "cam1"}])
+    with pytest.raises(TraplineError, match="'d-cam2' is not a deploymentID"):
+        read(tmp_path)

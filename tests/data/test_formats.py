@@ -120,6 +120,12 @@ def excel(folder):
     book.save(folder / "tags.xlsx")
 
 
+def table_of_boxes(folder):
+    corners = dict(zip(("xmin", "ymin", "xmax", "ymax"), (8, 10, 40, 30), strict=True))
+    records = [{"filename": r["file"], "timestamp": r["datetime"], "class": r["label"]} for r in ROWS]
+    write_csv(folder / "_annotations.csv", [r | ({} if r["class"] == "empty" else corners) for r in records])
+
+
 @pytest.fixture
 def photos(tmp_path):
     for row in ROWS:
@@ -127,7 +133,7 @@ def photos(tmp_path):
     return tmp_path
 
 
-BOXED = [coco_camera_traps, plain_coco, yolo, voc, camtrap_dp]
+BOXED = [coco_camera_traps, plain_coco, yolo, voc, camtrap_dp, table_of_boxes]
 
 
 @pytest.mark.parametrize("write", [*BOXED, timelapse, wildlife_insights, excel])
@@ -262,7 +268,7 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(photos, text):
     ]
 
 
-@pytest.mark.parametrize(("old", "new"), [(",animal,", ",animal.,"), (",0,", ",0.0,")])
+@pytest.mark.parametrize(("old", "new"), [(",animal,", ",animal.,"), (",0,", ",99,")])
 def test_a_camtrap_dp_observation_that_fits_nothing_is_refused(photos, old, new):
     camtrap_dp(photos)
     path = photos / "observations.csv"

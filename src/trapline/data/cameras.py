@@ -48,7 +48,10 @@ def read_pins(path: Path) -> list[Pin]:
     table.refuse(given, roles.isna(), f"is not a role. Choose from: {', '.join(ROLES)}")
     table.refuse(given, names.isna(), "is given to no camera. Fill in its location")
     ids = table.column("id").fillna(names)
-    table.refuse(names, ~ids.isin(ids[roles.notna()]), f"has no role. Choose from: {', '.join(ROLES)}")
+    spellings = {fold(id_): id_ for id_ in ids[roles.notna()]}
+    ids = ids.where(roles.notna(), ids.map(fold, na_action="ignore").map(spellings))
+    why = f"has no role, nor the id of a row that has one. Choose from: {', '.join(ROLES)}"
+    table.refuse(names, ids.isna(), why)
     contradicted = roles.groupby(names.map(fold, na_action="ignore")).transform("nunique") > 1
     table.refuse(names, contradicted, "is given another role further down. Keep one of the rows")
     rows = pd.concat([names, roles.fillna(""), ids, table.column("images").fillna("").str.lower()], axis=1).dropna()

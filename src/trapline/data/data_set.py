@@ -74,7 +74,9 @@ def _no_labels(listing: Listing, params: IngestParams) -> str:
     if not listing.images:
         return f"{listing.root} holds no JPEG or PNG image and no labels. Give the folder that holds both."
     for _, found in table.file_tables(listing):
-        if params.format in (None, "table") and len(found.cells):
+        if not len(found.cells):
+            return f"{listing.root} has no labels: {found.path.name} has a header but no rows. Export it again."
+        if params.format in (None, "table"):
             return (
                 f"{listing.root} has no labels: {found.path.name} lists files, but has no column "
                 f"'{params.species_column or 'species'}'. If one of {', '.join(found.header)} holds the species, "

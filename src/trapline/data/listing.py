@@ -81,8 +81,8 @@ def without_suffix(file: str) -> str:
 
 
 def fold(text: str) -> str:
-    """Equal for names that differ only in letter case or in how an accent is encoded."""
-    return unicodedata.normalize("NFC", text).casefold()
+    """Equal for names that differ only in letter case, in width, or in how an accent is encoded."""
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 class Listing:
@@ -129,7 +129,7 @@ class Listing:
         for row in bare:
             claims[files[row]].add(hints[row])
         for row in bare:
-            if len(claims[files[row]]) > 1 and fold(hints[row]) not in fold(files[row]).split("/"):
+            if len(claims[files[row]]) > 1 and not _is_under(files[row], hints[row]):
                 files[row] = f"{hints[row]}/{paths[row]}"
         return files
 
@@ -150,8 +150,9 @@ class Listing:
                 "Move the image into that folder and give its path from there."
             )
         path = posixpath.normpath(beside if ".." in path.split("/") else path)
-        found = self._matches(path, base, hint)
-        if len(found) > 1 and self.has_folder(hint) and name_of(fold(path)) not in self._index(fold(hint)):
+        endings = [""] if "." in name_of(path) else sorted(IMAGE_SUFFIXES)
+        found = [file for ending in endings for file in self._matches(path + ending, base, hint)]
+        if len(found) > 1 and self.has_folder(hint) and not any(_is_under(file, hint) for file in found):
             return f"{hint}/{path}"
         if len(found) > 1:
             raise TraplineError(
@@ -192,12 +193,16 @@ class Listing:
 
     @cached_property
     def _by_folder(self) -> dict[str, list[str]]:
-        index = defaultdict(list)
+        index: dict[str, list[str]] = defaultdict(list)
         for folder, files in groupby(self.images, folder_of):
             inside = list(files)
             for name in set(fold(folder).split("/")) - {""}:
                 index[name] += inside
         return index
+
+
+def _is_under(file: str, folder: str) -> bool:
+    return fold(folder) in fold(file).split("/")
 
 
 def _as_list(texts: Iterable[str]) -> list[str]:

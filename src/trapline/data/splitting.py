@@ -113,7 +113,7 @@ def capped(catalog: Catalog, limit: int, seed: int) -> Catalog:
     images = catalog.images
     first_label = catalog.labels.drop_duplicates("file").set_index("file")["label"]
     rows = images[["split", "location"]].assign(
-        label=images["file"].map(first_label).fillna(""),
+        label=images["file"].map(first_label).astype("str").fillna(""),
         useless=images["status"].eq("unreviewed") | catalog.unnamed,
         unboxed=images["status"].ne("boxed"),
         chance=[draw("cap", seed, each) for each in images["hash"].tolist()],

@@ -18,7 +18,10 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _HEADER_WITHIN = 30
 _BLANKS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "-")
 _YES, _NO = ("true", "yes", "y", "x", "wahr", "vrai"), ("false", "no", "n", "falsch", "faux")
-_ESCAPED = rf"^'([=+\-@].*|{'|'.join(filter(None, _BLANKS))})$"
+_ERRORS = ("#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
+_WHOLE = r"(\d+)\.0"
+"""How pandas writes an id, in a column that has a blank."""
+_ESCAPED = rf"^'([=+\-@].*|\d+\.0|{'|'.join(filter(None, _BLANKS))})$"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -27,8 +30,9 @@ def column_key(name: str) -> str:
 
 
 def as_text(cell: str) -> str:
-    """A cell that won't be run as a formula, or taken for a missing value. `Table.column` reads it back."""
-    return f"'{cell}" if cell.startswith(_FORMULA_STARTS) or (cell and cell in _BLANKS) else cell
+    """A cell that won't be run as a formula, or taken for a blank or a number. `Table.column` reads it back."""
+    misread = cell.startswith(_FORMULA_STARTS) or (cell and cell in _BLANKS) or re.fullmatch(_WHOLE, cell)
+    return f"'{cell}" if misread else cell
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,9 @@ class Table:
         if key is None:
             return pd.Series(None, index=self.cells.index, dtype="str")
         text = self.cells[key].str.strip().str.strip("\0")
-        return text.mask(text.isin(_BLANKS)).str.replace(_ESCAPED, r"\1", regex=True)
+        self.refuse(text, text.isin(_ERRORS), "is what a spreadsheet shows for a broken formula. Correct it")
+        text = text.mask(text.isin(_BLANKS)).str.replace(f"^{_WHOLE}$", r"\1", regex=True)
+        return text.str.replace(_ESCAPED, r"\1", regex=True)
 
     def first_filled(self, *names: str) -> pd.Series:
         """As `column`, passing over those that are blank throughout."""
@@ -57,7 +63,7 @@ class Table:
         return next((column for column in columns if column.notna().any()), self.column())
 
     def flags(self, *names: str) -> pd.Series:
-        return self.column(*names).str.lower().isin([*_YES, "1", "1.0"])
+        return self.column(*names).str.lower().isin([*_YES, "1"])
 
     def is_flag(self, name: str) -> bool:
         """Whether the column says yes or no in words, and nothing else."""

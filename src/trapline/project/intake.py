@@ -1,6 +1,6 @@
 """Getting a project's data into place: the user's folder, what DVC holds, or the sample."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from trapline.data.listing import is_image
@@ -15,6 +15,8 @@ from trapline.stages.params import Params
 
 _SAMPLE = Load(images=66, size=1_000_000, boxed=66)
 _LONG_S = 4 * 3600
+_TIME_NOISE = 1.5
+"""A sample fills its budget, so a slightly slower moment must not count as passing it."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Intake:
         if mirror and "summary" in mirror.choice:
             say(mirror.choice["summary"])
         say(needed.describe())
-        if passed := budget_passed(params.budget, needed):
+        if passed := budget_passed(params.budget, replace(needed, seconds=needed.seconds / _TIME_NOISE)):
             say(f"That is over {passed}. To take in less, change the budget and give --data DIR again.")
         elif needed.seconds > _LONG_S and not params.budget.hours:
             say("To take in a sample instead, stop this and run it with --data DIR --set budget.hours=N.")

@@ -82,7 +82,8 @@ class MirrorPlan:
             f"data/{self.name} from {self.source}: {len(self.added):,} added, {len(self.changed):,} changed, "
             f"{len(self.deleted):,} deleted, {self.unchanged:,} unchanged."
             + f" {len(self.left_out):,} files are left out." * bool(self.left_out)
-            + f" {len(self.displaced):,} of them were in the sample before." * bool(self.displaced)
+            + f" {len(self.displaced):,} of them were taken in before, and are removed from the project."
+            * bool(self.displaced)
             + " It replaces the sample." * self.replaces_sample
         )
 

@@ -47,6 +47,8 @@ def _read_package(listing: Listing, file: str, package: Any, params: IngestParam
     )
     places = deployments.column("locationID").fillna(deployments.column("locationName"))
     deployment, path = media.column("deploymentID"), media.column("filePath")
+    stray = ~among(deployment, deployments.column("deploymentID"))
+    media.refuse(deployment, stray, f"is not a deploymentID of {deployments.path.name}. Export both again")
     online = path.str.contains("://", na=True)
     names = media.column("fileName").fillna(media.column("mediaID"))
     path = path.mask(online, names.mask(names.duplicated(keep=False), deployment + "/" + names))

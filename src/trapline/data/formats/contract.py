@@ -1,5 +1,6 @@
 """What every format is read into."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -76,8 +77,8 @@ def corners(xyxy: np.ndarray) -> dict[str, np.ndarray]:
 
 def number(value: Any) -> float:
     try:
-        return float(value)
-    except (TypeError, ValueError):
+        return float(value) if math.isfinite(float(value)) else np.nan
+    except (TypeError, ValueError, OverflowError):
         return np.nan
 
 

@@ -25,6 +25,7 @@ _TIME = ("datetime", "date_time_original", "timestamp", "taken", "date_captured"
 _SPECIES = ("species", "common_name", "species_name", "scientific_name", "label", "class", "category", "animal", "tag")
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _FLAGS = {EMPTY: ("empty", "blank", "is_blank"), "person": ("person", "human"), "vehicle": ("vehicle",)}
+_FOOTER = r"(grand |sub)?(totals?|sum|summe):?|[`~=_*-]+"
 _POSITION = r"\d+(\s*[/|]\s*|\s+of\s+| )\d+"
 """As in `2 of 3`, which cameras call the sequence, though it is the frame's place in it."""
 
@@ -48,6 +49,7 @@ def file_tables(listing: Listing, wanted: Collection[str] = FILE) -> Iterator[tu
 def describe_images(listing: Listing, file: str, table: Table, params: IngestParams) -> pd.DataFrame:
     """A row for each row of the table that names a file."""
     paths, cameras = table.column(*FILE), table.first_filled(*CAMERA)
+    paths = paths.mask(paths.str.lower().str.fullmatch(_FOOTER))
     bare = ~paths.str.contains(r"[/\\]", na=True)
     folders = table.column(*_FOLDER).str.rstrip("/\\")
     paths = paths.mask(bare & folders.notna(), folders + "/" + paths)

@@ -10,6 +10,7 @@ from trapline.data.listing import Listing, folder_of, name_of, without_suffix
 from trapline.data.params import IngestParams
 from trapline.data.tables import Table, read_table
 from trapline.data.times import parse_times
+from trapline.progress import say
 
 _ID_LENGTH = 32
 """Its own ids are UUIDs. A shorter one came with a batch upload, and could be any file's name."""
@@ -31,10 +32,17 @@ def _read_download(listing: Listing, folder: str, params: IngestParams) -> Itera
     for table in _tables(listing, folder, "images"):
         if not (table.has("deployment_id") and table.has("wi_taxon_id", "is_blank", "identified_by", "project_id")):
             continue
-        deployment, places = table.column("deployment_id"), {}
+        deployment = table.column("deployment_id")
+        places: dict[str, str] = {}
         for deployments in _tables(listing, folder, "deployments"):
             places.update(zip(deployments.column("deployment_id"), deployments.column("placename"), strict=True))
-        place = deployment.map(places).astype("str").fillna(deployment)
+        place = deployment.map(places).astype("str")
+        if unplaced := deployment[place.isna()].nunique():
+            say(
+                f"{table.path}: no deployments.csv beside it gives a placename for {unplaced:,} deployments, so each "
+                "counts as a camera. If two were at one place, the trans scores will flatter."
+            )
+        place = place.fillna(deployment)
         images = pd.DataFrame(
             {
                 "file": _files(listing, f"{folder}/{table.path.name}".lstrip("/"), table, place),
