@@ -63,6 +63,7 @@ def retrain(repository: str, branch: str = ""):
         report = stages.report(
             settings=settings,
             validation=validation,
+            located=located,
             augmented=augmented,
             registration=registration,
             promotion=promotion,

@@ -332,6 +332,7 @@ components:
           - augment
           - for-loop-2
           - ingest
+          - locate
           - promote
           - register
           - resolve
@@ -359,6 +360,10 @@ components:
                 taskOutputArtifact:
                   outputArtifactKey: pipelinechannel--export-out
                   producerTask: for-loop-2
+              located:
+                taskOutputArtifact:
+                  outputArtifactKey: out
+                  producerTask: locate
               model:
                 taskOutputArtifact:
                   outputArtifactKey: pipelinechannel--train-out
@@ -829,6 +834,10 @@ components:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
           isArtifactList: true
+        located:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
         model:
           artifactType:
             schemaTitle: system.Model
@@ -1273,17 +1282,18 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef report(\n    settings: str,\n    catalog: Input[Dataset],\n \
-          \   splits: Input[Dataset],\n    validation: Input[Dataset],\n    augmented:\
-          \ Input[Dataset],\n    model: Input[list[Model]],\n    evaluation: Input[list[Artifact]],\n\
-          \    audit: Input[list[Artifact]],\n    export: Input[list[Model]],\n  \
-          \  registration: Input[Artifact],\n    promotion: Input[Artifact],\n   \
-          \ out: Output[Artifact],\n    page: Output[HTML],\n    metrics: Output[Metrics],\n\
-          ):\n    from trapline.cluster import tasks\n\n    tasks.run(\n        \"\
-          report\",\n        settings,\n        out,\n        catalog=catalog,\n \
-          \       splits=splits,\n        validation=validation,\n        augmented=augmented,\n\
-          \        model=model,\n        evaluation=evaluation,\n        audit=audit,\n\
-          \        export=export,\n        registration=registration,\n        promotion=promotion,\n\
-          \    )\n    tasks.show(out, page, metrics)\n\n"
+          \   splits: Input[Dataset],\n    validation: Input[Dataset],\n    located:\
+          \ Input[Dataset],\n    augmented: Input[Dataset],\n    model: Input[list[Model]],\n\
+          \    evaluation: Input[list[Artifact]],\n    audit: Input[list[Artifact]],\n\
+          \    export: Input[list[Model]],\n    registration: Input[Artifact],\n \
+          \   promotion: Input[Artifact],\n    out: Output[Artifact],\n    page: Output[HTML],\n\
+          \    metrics: Output[Metrics],\n):\n    from trapline.cluster import tasks\n\
+          \n    tasks.run(\n        \"report\",\n        settings,\n        out,\n\
+          \        catalog=catalog,\n        splits=splits,\n        validation=validation,\n\
+          \        located=located,\n        augmented=augmented,\n        model=model,\n\
+          \        evaluation=evaluation,\n        audit=audit,\n        export=export,\n\
+          \        registration=registration,\n        promotion=promotion,\n    )\n\
+          \    tasks.show(out, page, metrics)\n\n"
         image: trapline:0.1.0
         resources:
           cpuRequest: 1.0

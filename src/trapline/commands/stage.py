@@ -10,7 +10,7 @@ import psutil
 from trapline.errors import TraplineError
 from trapline.files import atomic_file, read_json, write_json
 from trapline.hardware import peak_memory_mb
-from trapline.project.dvc_file import is_quick, lists_stage, write_lock
+from trapline.project.dvc_file import is_quick, write_lock
 from trapline.project.layout import FAILURE_VARIABLE, Project
 from trapline.stages.graph import STAGES
 from trapline.stages.params import Params
@@ -32,8 +32,6 @@ def stage(name: str, arm: str | None = None) -> None:
 
 def run_in_project(project: Project, name: str, params: Params, arm: str | None = None) -> None:
     inputs: Inputs = {source: project.path(source, arm) for source in STAGES[name].inputs}
-    if "located" in inputs and not lists_stage(project.root, "locate") and not project.path("located").exists():
-        inputs["located"] = project.path("splits")  # A dvc.yaml without that stage trains on people's boxes alone.
     if "arms" in inputs:
         inputs["arms"] = {active: project.arm_folders(active) for active in params.active}
     out = project.path(STAGES[name].output, arm)

@@ -15,14 +15,15 @@ from trapline.files import digest
 from trapline.locating import plan
 from trapline.locating.choosing import Bars
 from trapline.locating.params import LocateParams
-from trapline.locating.remembering import Detects, Remembered
+from trapline.locating.remembering import Loaded, Remembered
 from trapline.models.manifest import Manifest
+from trapline.progress import say
 from trapline.registry.resolve import resolve_model
 from trapline.store import Store
 
 DETR = "facebook/detr-resnet-50"
 _DETR_SIDE = 640
-_DETR_BARS = Bars(sure=0.9, best=0.3, doubt=0.7)
+_DETR_BARS = Bars(sure=0.97, best=0.6, doubt=0.7)
 _MODEL_BARS = Bars(sure=0.6, best=0.3, doubt=0.45)
 _RESULTS_BARS = Bars(sure=0.5, best=0.1, doubt=0.2)
 """MegaDetector's own tools count a box from 0.2."""
@@ -56,25 +57,25 @@ class Finders:
         folder, name = resolve_model(source, Path.cwd())
         manifest = Manifest.load(folder)
 
-        def load() -> Detects:
+        def load() -> Loaded:
             from trapline.inference.detector import Detector
 
-            return Detector.load(folder, self.store)
+            return Detector.load(folder, self.store).detect, manifest.labels
 
         key = digest(manifest.model_dump(mode="json"), self.code)
-        return self._finder(Remembered(name, key, manifest.labels, manifest.max_side, load), _MODEL_BARS)
+        return self._finder(Remembered(name, key, manifest.max_side, load), _MODEL_BARS)
 
     def detr(self) -> Finder:
         from trapline.models.pretrained import hub_weights
 
         weights = hub_weights(DETR, self.params.detr_weights or True, "locate.detr_weights")
 
-        def load() -> Detects:
-            from trapline.locating.detr import Detr
+        def load() -> Loaded:
+            from trapline.locating.detr import COCO_IDS, Detr
 
-            return Detr(weights)
+            return Detr(weights).detect, list(COCO_IDS)
 
-        model = Remembered("DETR", digest(weights.read_bytes()), ["animal", "person", "vehicle"], _DETR_SIDE, load)
+        model = Remembered("DETR", digest(weights.read_bytes()), _DETR_SIDE, load)
         return self._finder(model, _DETR_BARS)
 
     def learnt(self, lesson: Catalog) -> Finder:
@@ -82,12 +83,18 @@ class Finders:
         arm = plan.LEARNER.model_copy(update={"pretrained": self.params.dinov2_weights or plan.LEARNER.pretrained})
         key = digest(arm.model_dump(mode="json"), lesson.content_hash(), self.seed, self.code)
 
-        def load() -> Detects:
-            from trapline.locating.learning import learn
+        def load() -> Loaded:
+            from trapline.inference.detector import Detector
+            from trapline.inference.torch_runtime import TorchRuntime
+            from trapline.training.recipe import Recipe
 
-            return learn(arm, lesson, self.pictures, self.store, self.seed, key, self.scratch)
+            say(f"Learning a box finder from {len(lesson.images):,} images")
+            side = int(lesson.images[["width", "height"]].max(axis=None))
+            recipe = Recipe("finder", arm, self.pictures, side, self.seed, self.store, self.code, 1, self.scratch)
+            fitted, _ = recipe.train(lesson, None, truth=lesson.in_splits())
+            return Detector(fitted.manifest, TorchRuntime(fitted.network, self.store)).detect, fitted.manifest.labels
 
-        return self._finder(Remembered("a learnt finder", key, lesson.classes, None, load), _MODEL_BARS)
+        return self._finder(Remembered("a learnt finder", key, None, load), _MODEL_BARS)
 
     def _finder(self, model: Remembered, bars: Bars) -> Finder:
         return Finder(model.name, bars, lambda files: (model.search(files, self.pictures, self.store), files))

@@ -17,7 +17,7 @@ class LocateParams(Section):
         min_length=1,
         description="In the finder's place: MegaDetector results, a model folder or models:/NAME@ALIAS",
     )
-    lesson_images: int = Field(1000, ge=1, description="The most images that a finder learns from")
+    lesson_images: int = Field(1000, ge=1, description="The most boxed images that a finder learns from")
     min_confidence: float | None = Field(None, gt=0, le=1, description="Of a box; null leaves it to each finder")
     detr_weights: str | None = Field(None, description="A local model.safetensors; null downloads it")
     dinov2_weights: str | None = Field(None, description="The same for the finder that is learnt")

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 
 from trapline.data.detections import Found, detections_table
+from trapline.data.labels import Category, category
 from trapline.data.pictures import Pictures
 from trapline.files import digest
 from trapline.progress import progress
 from trapline.store import Store
 
-
-class Detects(Protocol):
-    def detect(self, pictures: Sequence[np.ndarray]) -> list[Found]: ...
+Loaded = tuple[Callable[[Sequence[np.ndarray]], list[Found]], Sequence[str]]
+"""What searches pictures, and the labels that it gives chances for."""
+_CATEGORIES = get_args(Category)
+_BATCH = 4
 
 
 @dataclass(frozen=True)
@@ -25,26 +27,25 @@ class Remembered:
     name: str
     key: str
     """Names all but the picture that a result depends on."""
-    classes: list[str]
     max_side: int | None
-    load: Callable[[], Detects]
-    batch_size: int = 4
+    load: Callable[[], Loaded]
 
     def search(self, files: list[str], pictures: Pictures, store: Store) -> pd.DataFrame:
-        """The detections table."""
+        """The detections table, with categories in place of species: naming those is left to the tags."""
         keys = {file: digest("found 1", self.key, self.max_side, pictures.encoded(file)) for file in files}
         stored = {file: data for file, key in keys.items() if (data := store.get(key)) is not None}
         if missing := [file for file in files if file not in stored]:
-            model = self.load()
+            detect, labels = self.load()
+            belongs = np.array([[category(label) == each for each in _CATEGORIES] for label in labels])
             with progress(None, f"Finding boxes with {self.name}", total=len(missing)) as bar:
-                for start in range(0, len(missing), self.batch_size):
-                    batch = missing[start : start + self.batch_size]
-                    results = model.detect([pictures.read(file, self.max_side) for file in batch])
+                for start in range(0, len(missing), _BATCH):
+                    batch = missing[start : start + _BATCH]
+                    results = detect([pictures.read(file, self.max_side) for file in batch])
                     for file, found in zip(batch, results, strict=True):
-                        rows = np.column_stack([found.xyxy_norm, found.confidence, found.probabilities])
+                        rows = np.column_stack([found.xyxy_norm, found.confidence, found.probabilities @ belongs])
                         stored[file] = rows.astype(np.float32).tobytes()
                         store.put(keys[file], stored[file])
                     bar.update(len(batch))
-        tables = (np.frombuffer(stored[file], np.float32).reshape(-1, 5 + len(self.classes)) for file in files)
+        tables = (np.frombuffer(stored[file], np.float32).reshape(-1, 5 + len(_CATEGORIES)) for file in files)
         found_in_each = [Found(rows[:, :4], rows[:, 4], rows[:, 5:], np.arange(len(rows))) for rows in tables]
-        return detections_table(files, found_in_each, self.classes)
+        return detections_table(files, found_in_each, _CATEGORIES)

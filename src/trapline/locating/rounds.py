@@ -15,8 +15,12 @@ from trapline.locating.choosing import DOUBT, NOT_SEARCHED, NOTHING, candidates,
 from trapline.locating.finders import Finder, Finders
 from trapline.locating.scenery import without_scenery
 
+_BOXED_TO_AN_EMPTY = 4
+
 
 class Rounds:
+    """`train` is the catalog to train on: an image that gets boxes becomes `boxed`, and the rest stay as they are."""
+
     def __init__(self, everything: Catalog, finders: Finders) -> None:
         self._everything, self._finders, self._params = everything, finders, finders.params
         train = everything.in_splits("train")
@@ -38,7 +42,7 @@ class Rounds:
         elif finder == "detr":
             self._round(self._finders.detr(), self._open)
         elif finder == "own":
-            if not self._boxed().images.size:
+            if self._boxed().images.empty:
                 raise TraplineError("params.yaml: locate.finder is own, but no train image has boxes. Set it to auto.")
             self._learn()
         else:
@@ -68,7 +72,9 @@ class Rounds:
         return capped(catalog, self._params.lesson_images, self._finders.seed)
 
     def _learn(self) -> None:
-        self._round(self._finders.learnt(self._spread(self.train.fully_labelled())), self._open)
+        boxed, empty = self._spread(self._boxed()), self.train.where(self.train.images["status"].eq("empty"))
+        empty = capped(empty, len(boxed.images) // _BOXED_TO_AN_EMPTY, self._finders.seed)
+        self._round(self._finders.learnt(Catalog.concat(boxed, empty)), self._open)
 
     def _round(self, finder: Finder, tags: pd.DataFrame) -> None:
         bars = finder.bars

@@ -20,15 +20,11 @@ _QUICK_CHANGES = ("split", "train", "promote")
 
 def render_dvc_file(source: str | None = None) -> str:
     """`source` is where trapline's own code lies in the project, if it does: DVC then watches it directly."""
-    return _yaml("The pipeline. Its settings are in params.yaml.", {"stages": _stages(source)})
-
-
-def _stages(source: str | None) -> dict[str, Any]:
     stages = {}
     for stage in STAGES.values():
         entry = _entry(stage, source)
         stages[stage.name] = {"foreach": "${active}", "do": entry} if stage.per_arm else entry
-    return stages
+    return _yaml("The pipeline. Its settings are in params.yaml.", {"stages": stages})
 
 
 def _entry(stage: Stage, source: str | None) -> dict[str, Any]:
@@ -46,47 +42,27 @@ def _entry(stage: Stage, source: str | None) -> dict[str, Any]:
     return entry | ({"metrics": [{METRICS: {"cache": False}}]} if stage.name == "report" else {})
 
 
-def lists_stage(root: Path, name: str) -> bool:
-    path = root / "dvc.yaml"
-    return path.exists() and f"{COMMAND} {name}".encode() in path.read_bytes()
-
-
-def complete_dvc_file(root: Path) -> None:
-    """Add the stages, inputs and settings that `dvc.yaml` lacks. The user's own stages and comments stay."""
-    path = root / "dvc.yaml"
+def watch_source(root: Path) -> None:
+    """Make what `locate.source` names a dependency, which `meta` remembers. The rest of `dvc.yaml` stays as it is."""
+    path, source = root / "dvc.yaml", Params.load(root / "params.yaml").locate.source_path
+    if source and not (root / source).exists():
+        raise TraplineError(f"{source} does not exist. Set locate.source to a results file, a model folder or null.")
+    if source and (root / source).resolve().is_relative_to(root.resolve() / "out"):
+        raise TraplineError(f"params.yaml: locate.source is {source}, which this run replaces. Copy it out of out/.")
     values = read_yaml(path)
-    before = _dump(values)
     try:
-        for position, (name, wanted) in enumerate(_stages(None).items()):
-            if name not in values["stages"]:
-                values["stages"].insert(position, name, wanted)
-            entry, wanted = (each.get("do", each) for each in (values["stages"][name], wanted))
-            for key in ("deps", "params"):
-                entry[key] += [item for item in wanted[key] if isinstance(item, str) and item not in entry[key]]
-        _watch_source(values["stages"]["locate"], root)
+        entry = values["stages"]["locate"]
+        earlier, deps = entry.get("meta", {}).get("source"), entry["deps"]
     except (AttributeError, KeyError, TypeError) as error:
-        raise TraplineError(f"{path} is no longer trapline's pipeline. Delete it to have it written again.") from error
-    if _dump(values) != before:
-        write_text(path, _dump(values))
-
-
-def _watch_source(entry: dict[str, Any], root: Path) -> None:
-    """Make what `locate.source` names a dependency. `meta` remembers which one that is."""
-    if (earlier := entry.get("meta", {}).pop("source", None)) in entry["deps"]:
-        entry["deps"].remove(earlier)
-    if source := Params.load(root / "params.yaml").locate.source_path:
-        if not (root / source).exists():
-            raise TraplineError(
-                f"{source} does not exist. Set locate.source to a results file, a model folder or null."
-            )
-        if (root / source).resolve().is_relative_to(root.resolve() / "out"):
-            raise TraplineError(
-                f"params.yaml: locate.source is {source}, which this run replaces. Copy it out of out/."
-            )
-        entry["deps"].append(source.as_posix())
-        entry.setdefault("meta", {})["source"] = source.as_posix()
-    elif entry.get("meta") == {}:
+        raise TraplineError(f"{path} lacks trapline's stage 'locate'. Delete it to have it written again.") from error
+    wanted = source.as_posix() if source else None
+    if wanted == earlier:
+        return
+    entry["deps"] = [dep for dep in deps if dep != earlier] + ([wanted] if wanted else [])
+    entry["meta"] = {"source": wanted}
+    if not wanted:
         del entry["meta"]
+    write_text(path, _dump(values))
 
 
 def write_lock(root: Path, quick: bool) -> None:

@@ -14,7 +14,7 @@ from scmrepo.exceptions import SCMError
 from scmrepo.git import Git
 
 from trapline.errors import TraplineError
-from trapline.project.dvc_file import complete_dvc_file
+from trapline.project.dvc_file import watch_source
 from trapline.project.layout import FAILURE_VARIABLE, Project, place
 
 
@@ -41,7 +41,7 @@ class Engine:
 
     def reproduce(self, stage: str) -> None:
         """Bring a stage, and all before it, up to date."""
-        complete_dvc_file(self.project.root)
+        watch_source(self.project.root)
         self.project.failure_file.unlink(missing_ok=True)
         # The stages must be this installation's, whether or not its environment is activated.
         path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])

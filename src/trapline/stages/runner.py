@@ -28,7 +28,7 @@ def run_stage(name: str, params: Params, inputs: Inputs, out: Path, arm_name: st
     function = getattr(importlib.import_module(f"trapline.stages.{name}"), name)
     with ExitStack() as mirroring:
         if name == "train":
-            plan = plan_run(params, arguments["splits"], arguments.get("located"))
+            plan = plan_run(params, arguments["splits"], arguments["located"])
             arguments["on_epoch"] = mirroring.enter_context(mirrored_training(plan, arguments["arm_name"], out))
         elif name == "register":
             arguments["plan"] = plan_run(params, arguments["splits"], arguments.pop("located"))

@@ -29,7 +29,7 @@ _PAUSE_S = 30
 """How long training goes on before it tries an unreachable MLflow again."""
 
 
-def plan_run(params: Params, splits: Path, located: Path | None = None) -> RunPlan:
+def plan_run(params: Params, splits: Path, located: Path) -> RunPlan:
     from trapline.data.catalog import Catalog
 
     catalog = Catalog.load(splits)
@@ -37,7 +37,7 @@ def plan_run(params: Params, splits: Path, located: Path | None = None) -> RunPl
     settings = params.as_dict()
     shared = {key: settings[key] for key in ("seed", "active", *_TRAINING, *_MEASURING)}
     # No setting shows an edited results file, so the model-labelled boxes count themselves.
-    train = Catalog.load(located or splits)
+    train = Catalog.load(located)
     boxes = [train.content_hash()] if any(train.boxes.get("machine", ())) else []
     arms = {}
     for name in params.active:
