@@ -16,34 +16,58 @@ from trapline.export.graphs import write_graphs
 from trapline.export.precisions import write_int8
 from trapline.export.tensorrt_rules import tensorrt_objections
 from trapline.inference import exported
+from trapline.inference.onnx_runtime import OnnxRuntime
 from trapline.models.manifest import Manifest
+from trapline.models.yolov8 import shortlist
 from trapline.models.yolov8.arm import Yolov8Arm
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (4, 64, 64, 3), np.uint8)
 
 
-@pytest.fixture(scope="module")
-def int8(tmp_path_factory):
-    """A random YOLOv8n whose features neither die out nor blow up. Its ranges cut some values off."""
+def random_yolo():
+    """Its features neither die out nor blow up."""
     torch.manual_seed(0)
-    network, fp32 = Yolov8Arm(scale="n", image_size=64).build(3), tmp_path_factory.mktemp("export") / "fp32"
+    network = Yolov8Arm(scale="n", image_size=64).build(3)
     for module in network.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 1.0
             torch.nn.init.constant_(module.weight, 0.3)
     with torch.no_grad():
         network.train()(torch.from_numpy(PIXELS))
+    return network.eval()
+
+
+@pytest.fixture(scope="module")
+def int8(tmp_path_factory):
+    """Its ranges cut some values off."""
+    network, fp32 = random_yolo(), tmp_path_factory.mktemp("export") / "fp32"
     facts = {"arm": "", "recipe": {}, "max_side": 64, "data_hash": "", "cameras": [], "runtime": "onnx"}
     Manifest(classes=list("abc"), inputs=network.inputs, **facts).save(fp32)
     (path,) = write_graphs(network, fp32)
-    ranges = input_ranges(onnx.load(path), list(PIXELS[:, None]))
-    return write_int8(fp32, {"frame": {layer: (low, high * 0.7) for layer, (low, high) in ranges.items()}}, {})
+    model = onnx.load(path)
+    ranges = {layer: (low, high * 0.7) for layer, (low, high) in input_ranges(model, list(PIXELS[:, None])).items()}
+    return write_int8(fp32, {"frame": model}, {"frame": ranges}, {})
 
 
 def as_written(path):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(path, options).run(None, {"pixels": PIXELS[:1].astype(np.float32)})[0]
+
+
+def test_a_shortlist_holds_the_whole_networks_boxes_for_its_surest_cells(tmp_path, monkeypatch):
+    monkeypatch.setattr(shortlist, "KEPT", 5)
+    network, pixels = random_yolo(), PIXELS[:1]
+    (path,) = write_graphs(network, tmp_path, quick=True)
+    assert tensorrt_objections(path) == []
+    short = np.concatenate(OnnxRuntime({"frame": path}, 1).run("frame", pixels), axis=2)[0]
+    with torch.no_grad():
+        whole = torch.cat(network(torch.from_numpy(pixels)), dim=2)[0].numpy()
+    rows = np.abs(short[:, None] - whole).sum(axis=2).argmin(axis=1)
+    np.testing.assert_allclose(short, whole[rows], atol=1e-5)
+    assert rows[5:].tolist() == list(range(64, 84))
+    assert rows[0] == whole[:64, 4:].sum(axis=1).argmax()
+    assert any(row % 8 in (0, 7) or row // 8 in (0, 7) for row in rows[:5]), "no cell at the edge was tried"
 
 
 @pytest.mark.parametrize("runtime", ["OpenVINO", "ONNX Runtime"])

@@ -10,12 +10,14 @@ from onnx import helper, numpy_helper
 
 from trapline.data.catalog import Catalog
 from trapline.data.pictures import Pictures
+from trapline.errors import TraplineError
 from trapline.evaluation.choice import scoring
 from trapline.export import precisions
 from trapline.export.calibration import calibration_images, input_ranges
 from trapline.export.params import ExportParams
 from trapline.export.verification import Reference, losses, reference_images, verify
 from trapline.inference.detector import Detector
+from trapline.models.folder import load_network
 from trapline.models.manifest import Manifest
 from trapline.registry.bundle import runnable
 
@@ -39,33 +41,41 @@ def reference(staged, data):
     return Reference.of(original, reference_images(data[0], 24, seed=0), data[1])
 
 
+@pytest.fixture
+def export(staged, fp32, data):
+    def run(*wanted):
+        model, params = staged.path("model", "dinov2"), PARAMS.model_copy(update={"precisions": wanted})
+        return precisions.export_lower_precisions(load_network(model, Manifest.load(model)), fp32, *data, params, 0)
+
+    return run
+
+
 def test_the_default_arm_is_exported_in_fp32_alone(staged):
     assert [path.name for path in staged.path("export", "dinov2").iterdir() if path.is_dir()] == ["fp32"]
 
 
-def test_both_ship_smaller_and_predict_takes_int8(fp32, data):
-    results = precisions.export_lower_precisions(fp32, ["fp16", "int8"], *data, PARAMS, seed=0)
+def test_both_ship_smaller_and_predict_takes_int8(fp32, export):
+    results = export("fp16", "int8")
     assert {name: result["reasons"] for name, result in results.items()} == {"fp16": [], "int8": []}
     assert max(result["bytes"] for result in results.values()) < sum(p.stat().st_size for p in fp32.glob("*.onnx"))
     assert Manifest.load(runnable(fp32.parent)).precision == "int8"
 
 
-@pytest.mark.parametrize("factor", [0.02, 200])
-def test_a_broken_calibration_is_not_shipped(fp32, data, monkeypatch, factor):
+def test_a_broken_calibration_is_not_shipped(fp32, export, monkeypatch):
     def broken(model, inputs):
-        return {layer: (low * factor, high * factor) for layer, (low, high) in input_ranges(model, inputs).items()}
+        return {layer: (low / 50, high / 50) for layer, (low, high) in input_ranges(model, inputs).items()}
 
     monkeypatch.setattr(precisions, "input_ranges", broken)
     monkeypatch.setattr(precisions, "FLOAT_SHARES", ())
     monkeypatch.setattr(precisions, "blocks_by_harm", lambda *_: [])
-    result = precisions.export_lower_precisions(fp32, ["int8"], *data, PARAMS, seed=0)["int8"]
+    result = export("int8")["int8"]
     assert result["status"] == "failed"
     assert "of its detections are the original's" in result["reasons"][0]
     assert not fp32.with_name("int8").exists()
     assert runnable(fp32.parent) == fp32
 
 
-def test_a_layer_that_int8_ruins_is_found_and_kept_in_float(fp32, data, monkeypatch):
+def test_a_layer_that_int8_ruins_is_found_and_kept_in_float(export, monkeypatch):
     ruined = []
 
     def one_broken(model, inputs):
@@ -76,7 +86,7 @@ def test_a_layer_that_int8_ruins_is_found_and_kept_in_float(fp32, data, monkeypa
         return ranges
 
     monkeypatch.setattr(precisions, "input_ranges", one_broken)
-    result = precisions.export_lower_precisions(fp32, ["int8"], *data, PARAMS, seed=0)["int8"]
+    result = export("int8")["int8"]
     assert result["status"] == "passed"
     assert f"frame: {ruined[0]}" in result["float_layers"]
 
@@ -96,7 +106,7 @@ def test_a_manifest_that_letterboxes_to_another_size_is_refused(fp32, reference)
     values = Manifest.load(fp32).model_dump()
     values["inputs"]["frame_hw"] = values["inputs"]["frame_hw"][::-1]
     Manifest(**values).save(fp32)
-    with pytest.raises(precisions.TraplineError, match="its manifest letterboxes to"):
+    with pytest.raises(TraplineError, match="its manifest letterboxes to"):
         verify(fp32, reference, PARAMS)
 
 

@@ -13,10 +13,11 @@ OPSET = 16
 _OUTPUTS = {"frame": ["boxes", "scores"], "crop": ["box", "present", "species"]}
 
 
-def write_graphs(network: Network, folder: Path) -> list[Path]:
+def write_graphs(network: Network, folder: Path, quick: bool = False) -> list[Path]:
     """One file for each graph, with its decoding. Each takes one picture as float32 from 0 to 255, 1 × H × W × 3."""
     inputs, paths = network.inputs, []
-    for name, graph in network.cpu().eval().graphs().items():
+    network = network.cpu().eval()
+    for name, graph in (network.quick_graphs() if quick else network.graphs()).items():
         size = (inputs.crops.size,) * 2 if inputs.crops and name == "crop" else inputs.frame_hw
         path = folder / f"{name}.onnx"
         with warnings.catch_warnings(), torch.no_grad():

@@ -50,7 +50,8 @@ def scale_groups(graph: onnx.GraphProto, layers: list[Layer]) -> list[Group]:
         node = makers.get(tensor)
         if node is None or node.op_type not in _MOVES or any(b"linear" in each.s for each in node.attribute):
             return {tensor}
-        return set().union(*map(sources, node.input if node.op_type == "Concat" else node.input[:1]))
+        moved = node.input if node.op_type == "Concat" else node.input[:1]
+        return set().union(*map(sources, moved)) if all(each in makers for each in moved) else {tensor}
 
     groups: list[Group] = []
     for layer in layers:

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from trapline.data.catalog import Catalog
 from trapline.data.pictures import Pictures
 from trapline.errors import TraplineError
 from trapline.export.calibration import calibration_images, graph_inputs, input_ranges
+from trapline.export.graphs import write_graphs
 from trapline.export.int8 import Ranges, quantised
 from trapline.export.params import ExportParams
 from trapline.export.sensitivity import blocks_by_harm
@@ -19,6 +21,7 @@ from trapline.export.verification import Reference, reference_images, verify
 from trapline.inference.detector import Detector
 from trapline.inference.exported import CPU_FORM, graph_files
 from trapline.models.manifest import Manifest
+from trapline.models.network import Network
 from trapline.progress import say
 
 FLOAT_SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
@@ -26,10 +29,11 @@ FLOAT_SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
 
 
 def export_lower_precisions(
-    fp32: Path, wanted: Collection[str], catalog: Catalog, pictures: Pictures, params: ExportParams, seed: int
+    network: Network, fp32: Path, catalog: Catalog, pictures: Pictures, params: ExportParams, seed: int
 ) -> dict[str, dict[str, Any]]:
     """Each one's result. A point of mAP takes many images to measure, so the faster FP32 export is their original."""
     results: dict[str, dict[str, Any]] = {}
+    wanted = network.precisions if params.precisions is None else params.precisions
     if not (lower := [precision for precision in ("fp16", "int8") if precision in wanted]):
         return results
     original = Detector.load(fp32)
@@ -41,7 +45,7 @@ def export_lower_precisions(
             else:
                 files = calibration_images(catalog, params.calibration_images, seed)["file"]
                 inputs = graph_inputs(original, (pictures.read(file, original.manifest.max_side) for file in files))
-                result = _export_int8(fp32, inputs, reference, params)
+                result = _export_int8(network, fp32, inputs, reference, params)
         except TraplineError as error:
             result = {"status": "failed", "reasons": [str(error)]}
         if result["status"] != "passed":
@@ -61,10 +65,11 @@ def _export_fp16(fp32: Path, reference: Reference, params: ExportParams) -> dict
 
 
 def _export_int8(
-    fp32: Path, inputs: Mapping[str, list[np.ndarray]], reference: Reference, params: ExportParams
+    network: Network, fp32: Path, inputs: Mapping[str, list[np.ndarray]], reference: Reference, params: ExportParams
 ) -> dict[str, Any]:
     """All in INT8 if that passes; else with more and more of the most sensitive layers in float."""
-    models = {graph: onnx.load(path) for graph, path in graph_files(fp32).items()}
+    with TemporaryDirectory(dir=fp32.parent) as scratch:
+        models = {path.stem: onnx.load(path) for path in write_graphs(network, Path(scratch), quick=True)}
     ranges = {graph: input_ranges(model, inputs[graph]) for graph, model in models.items()}
 
     def choices() -> Iterator[dict[str, list[str]]]:
@@ -78,7 +83,7 @@ def _export_int8(
             }
 
     for keep_float in choices():
-        folder = write_int8(fp32, ranges, keep_float)
+        folder = write_int8(fp32, models, ranges, keep_float)
         result = verify(folder, reference, params)
         if result["status"] == "passed":
             break
@@ -86,10 +91,14 @@ def _export_int8(
     return result | {"float_layers": floats, "calibration_images": len(inputs["frame"])}
 
 
-def write_int8(fp32: Path, ranges: Mapping[str, Ranges], keep_float: Mapping[str, Collection[str]]) -> Path:
+def write_int8(
+    fp32: Path,
+    models: Mapping[str, onnx.ModelProto],
+    ranges: Mapping[str, Ranges],
+    keep_float: Mapping[str, Collection[str]],
+) -> Path:
     folder = _start(fp32, "int8")
-    for graph, path in graph_files(fp32).items():
-        model = onnx.load(path)
+    for graph, model in models.items():
         for ending, for_cpu in ((".onnx", False), (CPU_FORM, True)):
             onnx.save(quantised(model, ranges[graph], keep_float.get(graph, ()), for_cpu), folder / f"{graph}{ending}")
     return folder

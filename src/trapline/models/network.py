@@ -89,6 +89,10 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def graphs(self) -> dict[str, nn.Module]: ...
 
+    def quick_graphs(self) -> dict[str, nn.Module]:
+        """What INT8 is made from. They take one picture at a time, and may leave out weak candidates to save work."""
+        return self.graphs()
+
     @abstractmethod
     def load_pretrained(self, source: bool | str) -> None:
         """Start from the family's published weights (True) or from a file."""

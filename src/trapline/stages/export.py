@@ -36,8 +36,7 @@ def export(params: ExportParams, seed: int, catalog: Path, splits: Path, model: 
         status = "unsupported" if isinstance(error, OnnxExporterError) else "failed"
         outcome = {"status": status, "reasons": [str(error)]}
     if outcome["status"] == "passed":
-        wanted = network.precisions if params.precisions is None else params.precisions
-        precisions |= export_lower_precisions(folder, wanted, images, pictures, params, seed)
+        precisions |= export_lower_precisions(network, folder, images, pictures, params, seed)
     write_json(
         out / "export.json", {"status": outcome["status"], "reasons": outcome["reasons"], "precisions": precisions}
     )

@@ -12,6 +12,7 @@ from trapline.models.yolov8.arm import Yolov8Arm
 from trapline.models.yolov8.blocks import Anchors
 from trapline.models.yolov8.layers import Layers
 from trapline.models.yolov8.lesson import Yolov8Lesson
+from trapline.models.yolov8.shortlist import Shortlisted
 from trapline.models.yolov8.weights import load_backbone, load_yolo
 
 
@@ -38,6 +39,9 @@ class Yolov8(Network):
 
     def graphs(self) -> dict[str, nn.Module]:
         return {"frame": self}
+
+    def quick_graphs(self) -> dict[str, nn.Module]:
+        return {"frame": Shortlisted(self.model, self.anchors, self.extent, self.arm.frame_hw)}
 
     def load_pretrained(self, source: bool | str) -> None:
         if self.arm.backbone:
