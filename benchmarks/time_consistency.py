@@ -51,7 +51,7 @@ def main():
     truth = truth.where(truth.images["sequence"].isin(truth.images["sequence"].unique()[: args.bursts]))
     images, files = truth.images, truth.images["file"].tolist()
     pictures = (decode((BURSTS / file).read_bytes(), manifest.max_side) for file in progress(files, "Predicting"))
-    found = detections_table(files, [detector.detect([picture])[0] for picture in pictures], manifest.classes)
+    found = detections_table(files, [detector.detect([picture])[0] for picture in pictures], manifest.labels)
     found = best_species(pool_over_sequences(found, images.set_index("file")["sequence"], manifest))
     threshold = manifest.threshold if args.threshold is None else args.threshold
     found, labels = found[found["confidence"] >= threshold], truth.boxes

@@ -14,8 +14,10 @@ from tests.conftest import skip_unless
 from tests.prediction.cards import BLUE, GREEN, MIDDLE, RED, images, photo, scene, video, write_model
 from trapline import TraplineError
 from trapline.data.boxes import XYXY
+from trapline.data.detections import UNKNOWN
 from trapline.data.params import IngestParams
 from trapline.data.reading import read_catalog
+from trapline.models.manifest import Manifest
 from trapline.prediction.deployments import read_survey
 from trapline.prediction.sorting import folder_names
 
@@ -213,3 +215,27 @@ def test_the_review_picks_doubtful_photos_across_cameras_and_ingest_reads_it_bac
     chosen = catalog.images.merge(catalog.boxes, on="file").sort_values("file")
     assert chosen[["location", "label"]].to_numpy().tolist() == [["north", "fox"], ["south", "deer"]]
     assert chosen[XYXY].to_numpy().ravel() == pytest.approx([*MIDDLE, 0.5, 0.5, 1, 1], abs=0.011)
+
+
+def test_an_unknown_animal_is_an_animal_in_every_output(survey, out, predict, tmp_path, monkeypatch):
+    monkeypatch.setattr(Manifest, "labels", property(lambda manifest: [*manifest.classes, UNKNOWN]))
+    events, copies, page, package = (out.with_name(name) for name in ("events.csv", "sorted", "page.html", "package"))
+    more = {"events": events, "sort_into": copies, "preview": page, "camtrap_dp": package, "deployments": survey}
+    summary = predict(model=write_model(tmp_path / "two", ["fox", "deer"]), review=8, **more)
+    (box,) = images(out)["south/untimed.png"]["detections"]
+    assert (box["category"], box["species"], summary.species[UNKNOWN]) == ("1", UNKNOWN, 1)
+    assert pd.read_csv(events).set_index("species").loc[UNKNOWN, "category"] == "animal"
+    assert (copies / UNKNOWN / "south/untimed.png").is_file()
+    assert UNKNOWN in page.read_text()
+    names = {"Animalia", "deer", "fox"}
+    assert set(pd.read_csv(package / "observations.csv")["scientificName"].dropna()) == names
+    taxa = json.loads((package / "datapackage.json").read_text())["taxonomic"]
+    assert {taxon["scientificName"] for taxon in taxa} == names
+
+
+def test_a_pictures_best_box_is_left_out_where_it_is_next_to_nothing(card, out, predict, tmp_path):
+    photo(card / "faint.png", FOX)
+    model = write_model(tmp_path / "timid", votes=[[0.005, 0, 0], [0, 1, 0], [0, 0, 1]])
+    predict(model=model)
+    assert images(out)["faint.png"]["detections"] == []
+    assert predict(model=model, threshold=0.001).species == {"fox": 1}

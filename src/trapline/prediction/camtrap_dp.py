@@ -11,7 +11,7 @@ import pandas as pd
 
 from trapline import __version__
 from trapline.data.boxes import XYXY, xyxy_to_xywh
-from trapline.data.detections import score
+from trapline.data.detections import UNKNOWN, score
 from trapline.data.labels import category
 from trapline.data.tables import as_text
 from trapline.files import digest, write_json
@@ -26,6 +26,7 @@ COARSE_METRES = 7900
 """From the centre of a cell of 0.1° to its corner, at the equator."""
 _STANDARD = "https://raw.githubusercontent.com/tdwg/camtrap-dp/1.0.2"
 _TYPES = {"animal": "animal", "person": "human", "vehicle": "vehicle", "empty": "blank", "unreadable": "unclassified"}
+_TAXA = {UNKNOWN: "Animalia"}
 _COLUMNS = {
     "deployments": "deploymentID locationID locationName latitude longitude coordinateUncertainty deploymentStart "
     "deploymentEnd setupBy cameraID cameraModel cameraDelay cameraHeight cameraDepth cameraTilt cameraHeading "
@@ -66,7 +67,7 @@ def write_camtrap_dp(folder: Path, results: Results, survey: Survey) -> None:
     write("media", [_media(files, offsets)])
     placed = _deployments(files, deployments, exposed)
     write("deployments", [placed])
-    write_json(folder / "datapackage.json", _package(placed, sorted(species), source.name, survey.design))
+    write_json(folder / "datapackage.json", _package(placed, species, source.name, survey.design))
 
 
 def _deployments(files: pd.DataFrame, given: pd.DataFrame, exposed: set[str]) -> pd.DataFrame:
@@ -132,7 +133,7 @@ def _observations(part: Part, offsets: pd.Series) -> pd.DataFrame:
         eventStart=_stamps(rows, rows["start"], offsets),
         eventEnd=_stamps(rows, rows["end"], offsets),
         observationType=rows["category"].map(_TYPES),
-        scientificName=rows["species"].where(rows["category"] == "animal"),
+        scientificName=rows["species"].replace(_TAXA).where(rows["category"] == "animal"),
         count=rows["count"].astype("Int64").where(rows["species"].notna()),
         classificationMethod="machine",
         classificationProbability=rows["score"].clip(upper=1),
@@ -147,7 +148,7 @@ def _stamps(rows: pd.DataFrame, times: pd.Series, offsets: pd.Series) -> pd.Seri
     return times.dt.strftime("%Y-%m-%dT%H:%M:%S") + rows["camera"].map(offsets)
 
 
-def _package(deployments: pd.DataFrame, species: list[str], title: str, design: str) -> dict[str, Any]:
+def _package(deployments: pd.DataFrame, species: set[str], title: str, design: str) -> dict[str, Any]:
     (west, south), (east, north) = deployments[["longitude", "latitude"]].agg(["min", "max"]).to_numpy().tolist()
     ring = [[west, south], [east, south], [east, north], [west, north], [west, south]]
     resource = {"profile": "tabular-data-resource", "format": "csv", "mediatype": "text/csv", "encoding": "utf-8"}
@@ -171,5 +172,5 @@ def _package(deployments: pd.DataFrame, species: list[str], title: str, design: 
             "start": deployments["deploymentStart"].min()[:10],
             "end": deployments["deploymentEnd"].max()[:10],
         },
-        "taxonomic": [{"scientificName": as_text(name)} for name in species],
+        "taxonomic": [{"scientificName": as_text(name)} for name in sorted({_TAXA.get(s, s) for s in species})],
     }

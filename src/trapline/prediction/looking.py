@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any
 
+import cv2
 import numpy as np
 
 from trapline.data.decoding import UnreadableImageError, decode_opened, open_image
@@ -41,23 +42,28 @@ def box_record(classes: int) -> np.dtype:
 class Looker:
     def __init__(self, model: Model, source: Source, journal: Journal, video_fps: float) -> None:
         self._model, self._source, self._journal, self._video_fps = model, source, journal, video_fps
-        self._record = box_record(len(model.manifest.classes))
-        self._stopping = threading.Event()
+        self._record = box_record(len(model.manifest.labels))
+        self._stopping, self._video_frames = threading.Event(), 0
 
     def rows(self) -> Generator[Row, None, None]:
         """A row for each file, with its `failure` or with the `key` of its boxes in the journal."""
         files, step = self._source.files, self._model.batch_size
         workers = self._model.streams * self._source.readers_per_stream
         batches = (files[start : start + step] for start in range(0, len(files), step))
+        opencv_threads = cv2.getNumThreads()
+        cv2.setNumThreads(0)  # Every core has files of its own, so OpenCV's threads would only wait for one.
         try:
             with ThreadPoolExecutor(workers) as pool, progress(None, "Predicting", len(files), "file") as bar:
                 try:
                     for done in self._finished(pool, batches, 2 * workers):
                         yield from done
+                        if self._video_frames:  # A video takes as long as dozens of photos.
+                            bar.set_postfix_str(f"{self._video_frames:,} video frames", refresh=False)
                         bar.update(len(done))
                 finally:
                     self._stopping.set()
         finally:
+            cv2.setNumThreads(opencv_threads)
             self._journal.flush()
 
     def _finished(self, pool: ThreadPoolExecutor, batches: Iterator[list[str]], ahead: int) -> Iterator[list[Row]]:
@@ -68,7 +74,7 @@ class Looker:
             if not running:
                 return
             done, running = wait(running, timeout=1, return_when=FIRST_COMPLETED)
-            yield from (future.result() for future in done)
+            yield [row for future in done for row in future.result()]
 
     def _look_at(self, files: list[str]) -> list[Row]:
         rows, photos = [], []
@@ -114,6 +120,7 @@ class Looker:
                 if self._stopping.is_set():
                     return {}
                 frames.append(frame)
+                self._video_frames += 1
                 boxes.append(self._boxes(self._model.detect([picture])[0], picture, frame))
             taken = video.taken
         facts: Row = {"width": video.width, "height": video.height, "taken": taken and taken.isoformat()}

@@ -9,6 +9,7 @@ import pandas as pd
 
 from trapline.data.boxes import XYXY
 from trapline.data.detections import Found, best_species, detections_table
+from trapline.inference.detector import MIN_CONFIDENCE
 from trapline.inference.sequences import pool_over_sequences
 from trapline.models.manifest import Manifest
 from trapline.prediction.journal import Journal
@@ -52,20 +53,29 @@ class Results:
     _repeated: dict[str, list[int]] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._record = box_record(len(self.manifest.classes))
+        self._record = box_record(len(self.manifest.labels))
         for _, files in self.files.dropna(subset="key").groupby("camera"):
             if files.loc[files["taken"].notna(), "sequence"].nunique() >= MIN_SEQUENCES:
                 self._find_repeats(files)
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self, with_weak: bool = True) -> Iterator[Part]:
+        """Most boxes are under the threshold, and change nothing that is counted.
+
+        The model gives every picture its best box, however weak, but an empty picture should read as empty.
+        """
+        floor = min(self.threshold, MIN_CONFIDENCE) if with_weak else self.threshold
         sequences, start, count = self.files["sequence"].tolist(), 0, 0
-        boxes = []
-        for end, key in enumerate(self.files["key"].tolist(), 1):
-            boxes.append(self.boxes_of(key))
+        boxes, repeats = [], []
+        for end, (file, key) in enumerate(zip(self.files["file"].tolist(), self.files["key"].tolist(), strict=True), 1):
+            every = self.boxes_of(key)
+            kept, repeats_here = every["confidence"] >= floor, np.zeros(len(every), bool)
+            repeats_here[self._repeated.get(file, [])] = True
+            boxes.append(every[kept])
+            repeats.append(repeats_here[kept])
             count += len(boxes[-1]) + 1
             if end == len(sequences) or (count >= PART_BOXES and sequences[end] != sequences[end - 1]):
-                yield self._part(self.files.iloc[start:end].reset_index(drop=True), boxes)
-                boxes, start, count = [], end, 0
+                yield self._part(self.files.iloc[start:end].reset_index(drop=True), boxes, np.concatenate(repeats))
+                boxes, repeats, start, count = [], [], end, 0
 
     def boxes_of(self, key: Any) -> np.ndarray:
         """One file's boxes as the model gave them; see `box_record`."""
@@ -85,7 +95,7 @@ class Results:
         for file, number in zip(files["file"][marks].tolist(), np.array(numbers)[marks].tolist(), strict=True):
             self._repeated.setdefault(file, []).append(number)
 
-    def _part(self, files: pd.DataFrame, boxes_by_file: list[np.ndarray]) -> Part:
+    def _part(self, files: pd.DataFrame, boxes_by_file: list[np.ndarray], repeats: np.ndarray) -> Part:
         counts = np.array([len(boxes) for boxes in boxes_by_file])
         starts, owner = np.cumsum(counts) - counts, np.repeat(np.arange(len(files)), counts)
         boxes = np.frombuffer(b"".join(boxes.tobytes() for boxes in boxes_by_file), self._record)
@@ -94,8 +104,7 @@ class Results:
         box = detections["box"].to_numpy()
 
         marks = np.full(len(boxes), None, object)
-        for start, file in zip(starts, files["file"].tolist(), strict=True):
-            marks[start + np.array(self._repeated.get(file, []), int)] = "repeated"
+        marks[repeats] = "repeated"
         in_video = files["frame_rate"].notna().to_numpy()[owner]
         frame = np.where(in_video, boxes["frame"], files["position"].to_numpy()[owner])
         looked_at = files["pictures"].groupby(files["sequence"]).transform("sum").to_numpy()[owner]
@@ -119,7 +128,7 @@ class Results:
     def _pooled(self, boxes: np.ndarray, sequence: np.ndarray) -> pd.DataFrame:
         """The detections table with `box` as the row in `boxes`. Each frame of a video votes as a photo does."""
         found = Found(boxes["xyxy_norm"], boxes["confidence"], boxes["probabilities"], boxes["rank"])
-        detections = detections_table([""], [found], self.manifest.classes)
+        detections = detections_table([""], [found], self.manifest.labels)
         picture = np.cumsum(boxes["rank"] == 0)
         detections["file"] = picture[detections["box"].to_numpy()]
         return pool_over_sequences(detections, pd.Series(sequence).groupby(picture).first(), self.manifest)

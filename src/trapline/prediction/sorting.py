@@ -18,8 +18,8 @@ _RESERVED = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
 
 def write_sorted(folder: Path, results: Results) -> None:
     """`folder/<species>/<path>`. A file with two species is copied twice."""
-    folders = dict(zip(results.manifest.classes, folder_names(results.manifest.classes), strict=True))
-    places = (place for part in results.parts() for place in _places(part, folders))
+    folders = dict(zip(results.manifest.labels, folder_names(results.manifest.labels), strict=True))
+    places = (place for part in results.parts(with_weak=False) for place in _places(part, folders))
     for file, names in progress(places, "Copying", len(results.files), "file"):
         for name in names:
             target = folder.joinpath(name, *(re.sub(r"[\\:]", "_", step) for step in PurePosixPath(file).parts))

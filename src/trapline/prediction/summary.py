@@ -47,7 +47,7 @@ def summarise(results: Results, outputs: list[Path]) -> Summary:
     species: Counter[str] = Counter()
     marked: Counter[str] = Counter()
     shown = 0
-    for part in results.parts():
+    for part in results.parts(with_weak=False):
         boxes = part.boxes()
         counted = boxes[boxes["counted"]].drop_duplicates(["file", "label"])
         species.update(counted["label"].tolist())

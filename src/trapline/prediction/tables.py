@@ -40,7 +40,7 @@ def write_megadetector(path: Path, results: Results) -> None:
             "knows_people": knows_people(manifest),
         },
     }
-    write_results(path, map(_with_video_fields, results.parts()), manifest.classes, info)
+    write_results(path, map(_with_video_fields, results.parts()), manifest.labels, info)
 
 
 def _with_video_fields(part: Part) -> Part:
@@ -58,7 +58,8 @@ def write_boxes(path: Path, results: Results) -> None:
 
 
 def write_events(path: Path, results: Results) -> None:
-    write_csv(path, (events(part)[_EVENT_COLUMNS].assign(model=results.model_name) for part in results.parts()))
+    parts = results.parts(with_weak=False)
+    write_csv(path, (events(part)[_EVENT_COLUMNS].assign(model=results.model_name) for part in parts))
 
 
 def _boxes(part: Part) -> pd.DataFrame:
