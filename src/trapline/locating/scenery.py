@@ -18,7 +18,8 @@ def without_scenery(found: pd.DataFrame, images: pd.DataFrame, pictures: Picture
     for _, boxes in progress(rows.groupby("location"), "Looking for scenery", unit="camera"):
         if boxes["sequence"].nunique() < MIN_SEQUENCES:
             continue
-        xyxy_norm, looks = boxes[XYXY].to_numpy(float), {}
+        xyxy_norm = boxes[XYXY].to_numpy(float)
+        looks: dict[int, np.ndarray] = {}
         for file, numbers in boxes.groupby("file").indices.items():
             picture = pictures.read(str(file), _SIDE)
             looks |= {number: look(picture, xyxy_norm[number]) for number in numbers}

@@ -19,6 +19,8 @@ from trapline.stages.graph import STAGES
 from trapline.stages.params import Params
 
 _TRAIN_SHARE = 0.55
+_FOLD_SHARE = 0.5
+"""Of a first run: a fold trains on fewer cameras, and finds their features in the store."""
 _EFFICIENCY = 0.55
 """What a network reaches of the machine's speed at multiplying matrices."""
 _GPU_GFLOPS = 10_000
@@ -55,6 +57,7 @@ def estimate(params: Params, images: int, data_bytes: int, tagged: int = 0, boxe
     train = params.augment.total or round(originals * (1 + params.augment.copies))
     costs = [params.arm(name).cost(train, used - originals) for name in params.active]
     gflop, stored = np.sum(costs, axis=0)
+    gflop *= 1 + _FOLD_SHARE * params.split.folds
     finding = plan.gflop(params.locate, *(round(count * originals / max(images, 1)) for count in (tagged, boxed)))
     stages = sum(len(params.active) if stage.per_arm else 1 for stage in STAGES.values())
     packed = min(data_bytes / max(images, 1), params.ingest.max_side**2 * _PACKED_BYTES_A_PIXEL) * (images + train)
