@@ -45,7 +45,7 @@ def int8(tmp_path_factory):
     Manifest(classes=list("abc"), inputs=network.inputs, **facts).save(fp32)
     (path,) = write_graphs(network, fp32)
     model = onnx.load(path)
-    ranges = {layer: (low, high * 0.7) for layer, (low, high) in input_ranges(model, list(PIXELS[:, None])).items()}
+    ranges = {layer: (low, high * 0.6) for layer, (low, high) in input_ranges(model, list(PIXELS[:, None])).items()}
     return write_int8(fp32, {"frame": model}, {"frame": ranges}, {})
 
 
@@ -129,6 +129,7 @@ print(sorted(loaded & {"openvino", "openvino_telemetry", "openvino.tools.ovc", "
 """
 
 
+@pytest.mark.skipif(not exported.has_fast_int8(), reason="OpenVINO is used on x86 alone")
 def test_predicting_in_openvino_loads_no_telemetry_or_torch_and_leaves_nothing_at_home(int8, sample, tmp_path):
     home = tmp_path / "home"
     home.mkdir()

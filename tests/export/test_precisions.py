@@ -1,5 +1,6 @@
 """FP16 and INT8 ship only if they find what FP32 does."""
 
+import platform
 import shutil
 
 import numpy as np
@@ -54,11 +55,13 @@ def test_the_default_arm_is_exported_in_fp32_alone(staged):
     assert [path.name for path in staged.path("export", "dinov2").iterdir() if path.is_dir()] == ["fp32"]
 
 
-def test_both_ship_smaller_and_predict_takes_int8(fp32, export):
+def test_both_ship_smaller_and_predict_takes_int8_where_it_is_faster(fp32, export, monkeypatch):
     results = export("fp16", "int8")
     assert {name: result["reasons"] for name, result in results.items()} == {"fp16": [], "int8": []}
     assert max(result["bytes"] for result in results.values()) < sum(p.stat().st_size for p in fp32.glob("*.onnx"))
-    assert Manifest.load(runnable(fp32.parent)).precision == "int8"
+    for machine, precision in {"AMD64": "int8", "aarch64": "fp32"}.items():
+        monkeypatch.setattr(platform, "machine", lambda machine=machine: machine)
+        assert Manifest.load(runnable(fp32.parent)).precision == precision
 
 
 def test_a_broken_calibration_is_not_shipped(fp32, export, monkeypatch):

@@ -67,7 +67,8 @@ def predict(
         outputs.append(Output(Path(sort_into), write_sorted, is_folder=True))
     check_outputs(outputs, source)
 
-    say(f"Model: {model_name}.")
+    rounded = "" if manifest.precision == "fp32" else f", in {manifest.precision.upper()}"
+    say(f"Model: {model_name}{rounded}.")
     if not knows_people(manifest):
         say(
             "This model never learnt people: it may miss them or call them animals. Check pictures before sharing them."

@@ -18,8 +18,8 @@ from trapline.inference.detector import Detector, Runtime
 from trapline.inference.onnx_runtime import OnnxRuntime
 from trapline.progress import progress
 
-COVERED = 0.9
-"""A layer's range holds every value of this share of the pictures. One glaring picture must not coarsen all others."""
+HEADROOM = 1.2
+"""Over the highest value seen. A detector's outliers are its animals, so cutting them off costs more than rounding."""
 
 
 def calibration_images(catalog: Catalog, most: int, seed: int) -> pd.DataFrame:
@@ -60,5 +60,5 @@ def input_ranges(model: onnx.ModelProto, inputs: list[np.ndarray]) -> Ranges:
             probe.graph.output.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None))
     runtime = OnnxRuntime({"probe": probe.SerializeToString()}, cores())
     ends = np.array([[end.item() for end in runtime.run("probe", one)] for one in progress(inputs, "Calibrating")])
-    lows, highs = ends[:, 0::2].min(axis=0), np.quantile(ends[:, 1::2], COVERED, axis=0)
+    lows, highs = ends[:, 0::2].min(axis=0), ends[:, 1::2].max(axis=0) * HEADROOM
     return {layer.name: (float(low), float(high)) for layer, low, high in zip(layers, lows, highs, strict=True)}

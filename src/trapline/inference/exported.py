@@ -1,5 +1,6 @@
 """Opening an export in the runtime that is fastest for it."""
 
+import platform
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,9 +24,13 @@ def graph_files(folder: Path) -> dict[str, Path]:
     return {graph: folder / f"{graph}{ending}" for graph in ("frame", "crop")[: 2 if manifest.inputs.crops else 1]}
 
 
+def has_fast_int8() -> bool:
+    """Elsewhere an INT8 export still runs, but its rounding is only imitated in float."""
+    return platform.machine().lower() in ("x86_64", "amd64") and find_spec("openvino") is not None
+
+
 def runtime_name(manifest: Manifest) -> str:
-    """Without OpenVINO an INT8 export still runs, but no faster than FP32."""
-    return "OpenVINO" if manifest.precision == "int8" and find_spec("openvino") else "ONNX Runtime"
+    return "OpenVINO" if manifest.precision == "int8" and has_fast_int8() else "ONNX Runtime"
 
 
 def open_export(folder: Path, streams: int = 1) -> "OnnxRuntime | OpenVinoRuntime":

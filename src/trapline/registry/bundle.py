@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from trapline.files import digest, read_json
+from trapline.inference.exported import has_fast_int8
 from trapline.models.manifest import MANIFEST
 
 TRAINED = "model"
@@ -24,7 +25,8 @@ def export_digests(model: Path, export: Path) -> dict[str, str]:
 
 def runnable(folder: Path) -> Path:
     """The model folder to predict with: a bundle's fastest export, which needs no torch, or else its weights."""
-    for candidate in (folder, folder / "int8", folder / "fp32", folder / TRAINED):
+    fastest = [folder / "int8"] if has_fast_int8() else []
+    for candidate in (folder, *fastest, folder / "fp32", folder / TRAINED):
         if (candidate / MANIFEST).is_file():
             return candidate
     return folder
