@@ -41,9 +41,10 @@ def audited_labels(project: Project, swaps: dict[str, str], scratch: Path) -> pd
     params = Params.load(project.params_file)
     only_labels = params.audit.model_copy(update={"max_images": 1, "covered": 0, "moved": 0, "pictures": 0})
     params = params.model_copy(update={"audit": only_labels})
-    folders = {name: scratch / name for name in ("splits", "augmented", "model", "evaluation", "audit")}
+    folders = {name: scratch / name for name in ("splits", "located", "augmented", "model", "evaluation", "audit")}
     folders["catalog"] = project.path("catalog")
     relabel(Catalog.load(project.path("splits")).in_splits("train", *VAL_SPLITS), swaps, "file").save(folders["splits"])
+    relabel(Catalog.load(project.path("located")), swaps, "file").save(folders["located"])
     relabel(Catalog.load(project.path("augmented")), swaps, "source").save(folders["augmented"])
     (folders["augmented"] / "pictures").symlink_to(project.path("augmented") / "pictures")
     for stage in (STAGES[name] for name in ("train", "evaluate", "audit")):

@@ -11,7 +11,7 @@ from trapline.audit.params import AuditParams
 from trapline.audit.suspects import rank_labels, write_labels
 from trapline.data.boxes import XYXY
 from trapline.data.catalog import Catalog
-from trapline.data.detections import Found, detections_table
+from trapline.data.detections import UNKNOWN, Found, detections_table
 
 BOX, ELSEWHERE = [0.1, 0.1, 0.5, 0.5], [0.6, 0.6, 0.9, 0.9]
 NOTHING = detections_table([], [], SPECIES)
@@ -91,3 +91,14 @@ def test_mistakes_in_train_images_that_evaluation_skipped_lead_the_list_with_pic
         "train/0.jpg": "Labelled fox, looks like boar",
         "train/4.jpg": "No box on this fox",
     }
+
+
+def test_a_sequences_tag_is_doubted_by_its_surest_frame_alone_and_never_for_being_unknown():
+    images = truth("a", "b", "c", status="tagged").images.assign(sequence=["burst", "burst", "lone"])
+    tags = pd.DataFrame({"file": images["file"], "label": "boar", "by_sequence": [True, True, False]})
+    labels = ["boar", "fox", UNKNOWN]
+    rows = [("a", 0.3, [0.1, 0.9, 0]), ("b", 0.9, [0.9, 0.1, 0]), ("c", 0.9, [0.05, 0.15, 0.8])]
+    detections = pd.concat(detected(file, BOX, sure, chances, labels) for file, sure, chances in rows)
+    ranked = rank_labels(Catalog(images, truth().boxes, tags), detections, None, 0.5)
+    assert ranked[["file", "problem", "likely_label"]].to_numpy().tolist() == [[f, "wrong tag", "fox"] for f in "cb"]
+    assert list(ranked["suspicion"]) == pytest.approx([0.9 * 0.75, 0.9 * 0.1], abs=1e-4)

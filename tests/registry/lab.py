@@ -27,7 +27,7 @@ class Lab:
 
     @classmethod
     def copy_of(cls, original, root):
-        for name in ("catalog", "validation", "splits", "augmented"):
+        for name in ("catalog", "validation", "splits", "located", "augmented"):
             shutil.copytree(original.path(name), Project(root).path(name))
         return cls(root, original)
 

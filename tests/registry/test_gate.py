@@ -169,7 +169,7 @@ def test_a_first_model_that_guesses_stays_below_the_floor_though_guessing_scores
     rows = pd.concat(guesser.detections.assign(label=n, probability=p) for n, p in (("fox", fox), ("deer", 1 - fox)))
     objections, scores = judge(as_tags(TRUTH), replace(guesser, detections=rows), None)
     assert scores["challenger"] > 0.4
-    assert "of chance" in objections
+    assert "where chance scores" in objections
 
 
 def test_the_champions_unknown_boxes_stay_unknown_under_a_renaming():

@@ -4,8 +4,10 @@ from dataclasses import replace
 import pytest
 
 import trapline
+from tests.registry.lab import ARM
 from trapline.cli import main
 from trapline.data.catalog import Catalog
+from trapline.files import read_json, write_json
 from trapline.models.manifest import Manifest
 from trapline.registry import ledger as ledger_module
 from trapline.registry.gate import Finding
@@ -166,3 +168,22 @@ def test_bad_commands_get_one_message_and_change_nothing(lab, tmp_path, monkeypa
         assert message in capsys.readouterr().err
     assert lab.ledger().champion.number == "1"
     assert not (tmp_path / "mlflow.db").exists()
+
+
+def test_another_export_of_the_champions_weights_is_a_new_version_and_reaches_service(lab):
+    def exported(graph, status="passed"):
+        lab.pose(1)
+        folder = lab.project.path("export", ARM)
+        shutil.copytree(lab.project.path("model", ARM), folder / "fp32", dirs_exist_ok=True)
+        (folder / "fp32" / "frame.onnx").write_bytes(graph)
+        result = {"status": status, "reasons": []}
+        write_json(folder / "export.json", result | {"precisions": {"fp32": result}})
+        lab.run("register", "promote")
+        promotion = read_json(lab.project.path("promotion") / "promotion.json")
+        return promotion["verdict"], promotion["champion"]
+
+    assert exported(b"first") == ("promoted", "1")
+    assert exported(b"first") == ("unchanged", "1")
+    assert exported(b"second") == ("promoted", "2")
+    assert exported(b"none", "unsupported") == ("refused", "2")
+    assert (resolve_model(None, lab.root)[0] / "frame.onnx").read_bytes() == b"second"

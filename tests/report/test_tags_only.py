@@ -9,8 +9,11 @@ import pytest
 import trapline
 from tests.conftest import run_stages, small_params
 from trapline.data.catalog import VAL_SPLITS, Catalog
+from trapline.data.pictures import Pictures
 from trapline.evaluation.choice import merit
+from trapline.export.verification import Reference, reference_images, verify
 from trapline.files import read_json, write_json
+from trapline.inference.detector import Detector
 from trapline.project.layout import Project
 from trapline.report.summary import comparison_lines, headline
 
@@ -87,3 +90,12 @@ def test_the_folds_are_scored_as_one_more_split_and_compared(project):
     result = trapline.compare(project=project.root)
     assert result["splits"]["cross_val"]["models"]["dinov2"]["species_map"]["value"] == figures["species_map"]
     assert any("(cross_val)" in line for line in comparison_lines(result))
+
+
+def test_an_export_is_verified_on_tags(project):
+    truth, model = reference_images(Catalog.load(project.path("splits")), 8, 0), project.path("model", "dinov2")
+    reference = Reference.of(Detector.load(model), truth, Pictures(project.path("catalog")))
+    result = verify(project.path("export", "dinov2") / "fp32", reference, PARAMS.export)
+    assert (result["status"], result["metric"], result["map50"]) == ("passed", "species_map", None)
+    assert result["score"] == pytest.approx(result["original_score"])
+    assert (truth.images["status"] == "empty").sum() <= 2

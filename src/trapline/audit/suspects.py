@@ -45,7 +45,8 @@ def rank_labels(
         held_out = held_out[held_out["file"].isin(truth.images["file"])]
         boxes = boxes[~boxes["file"].isin(held_out["file"])]
         wrong.append(_disagreement(held_out.assign(confidence=1.0)).assign(evidence="held-out classifiers"))
-    boxes = pd.concat([boxes, _tags_as_boxes(truth, detections, held_out)])
+    if len(truth.tags) and len(detections):
+        boxes = pd.concat([boxes, _tags_as_boxes(truth, detections, held_out)])
     wrong.append(_disagreement(_as_detected(boxes, detections)).assign(evidence="detection"))
     missing = _unboxed(truth.fully_labelled(), detections[detections["confidence"] >= threshold])
     rows = pd.concat(wrong)

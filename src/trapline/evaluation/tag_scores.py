@@ -60,7 +60,7 @@ class TagScores(Scores):
 
         That is whether an image's surest box, however weak, is named for a species that the image holds.
         """
-        trials = {}
+        trials: dict[str, Trials] = {}
         for by in RATE_UNITS:
             trials |= _trials(self.sightings.table(by, agnostic), threshold, "agnostic_" * agnostic + by)
         if not agnostic:

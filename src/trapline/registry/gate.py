@@ -29,7 +29,7 @@ def check_floor(challenger: Scores, params: PromoteParams, where: str) -> Findin
     metric, score = headline(challenger)
     chance = challenger.chance(metric)
     floor = chance + params.floor * (1 - chance)
-    passed, above = round(score - floor, 9) >= 0, f", above the {chance:.3f} of chance" if chance else ""
+    passed, above = round(score - floor, 9) >= 0, f", where chance scores {chance:.3f}" if chance else ""
     return Finding(
         passed,
         f"It scores {metric} {score:.3f} on {where}, {'which meets' if passed else 'below'} "

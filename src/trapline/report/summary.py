@@ -65,7 +65,7 @@ def assessment_lines(details: dict[str, Any]) -> list[str]:
     for split, part in details["splits"].items():
         rows = [
             [title, with_interval(figure, form), f"of {figure['count']:,}"]
-            for names, form in tables(part["counts"]["boxes"] > 0)
+            for names, form in tables(part["counts"]["boxes"] > 0, ".1%")
             for name, title in names.items()
             if (figure := part["figures"][name]) and (details["species"] or measured(figure))
         ]

@@ -83,10 +83,10 @@ def basis(part: dict[str, Any]) -> Basis:
     return _BASES[part["scored_on"]]
 
 
-def tables(any_boxes: bool) -> list[tuple[dict[str, str], str]]:
+def tables(any_boxes: bool, share: str) -> list[tuple[dict[str, str], str]]:
     """The figures to list, in groups with their format."""
-    boxes = [(SCORE_NAMES, ".3f"), (RATE_NAMES, ".1%")] if any_boxes else []
-    return [*boxes, (TAG_SCORE_NAMES, ".3f"), (SPECIES_RATE_NAMES | PRESENCE_RATE_NAMES | FILTER_NAMES, ".1%")]
+    boxes = [(SCORE_NAMES, ".3f"), (RATE_NAMES, share)] if any_boxes else []
+    return [*boxes, (TAG_SCORE_NAMES, ".3f"), (SPECIES_RATE_NAMES | PRESENCE_RATE_NAMES | FILTER_NAMES, share)]
 
 
 def compared_rates(part: dict[str, Any]) -> dict[str, str]:

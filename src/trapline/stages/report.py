@@ -14,12 +14,12 @@ def report(
     catalog: Path,
     splits: Path,
     validation: Path,
+    located: Path,
     augmented: Path,
     arms: dict[str, ArmFolders],
     registration: Path,
     promotion: Path,
     out: Path,
-    located: Path | None = None,
 ) -> None:
     """Write the page that a person reads, and every arm's metrics in one file."""
     truth = Catalog.load(splits)
@@ -29,8 +29,8 @@ def report(
         truth,
         Pictures(catalog),
         results,
-        sheets={name: folder / "contact-sheet.jpg" for name, folder in sheets.items() if folder},
-        located=read_json(located / "located.json") if located else None,
+        sheets={name: folder / "contact-sheet.jpg" for name, folder in sheets.items()},
+        located=read_json(located / "located.json"),
         validation=read_json(validation / "validation.json"),
         splits=read_json(splits / "splits.json"),
         registration=read_json(registration / "registration.json"),
