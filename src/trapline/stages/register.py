@@ -24,6 +24,7 @@ def register(
     active: list[str],
     validation: Path,
     splits: Path,
+    located: Path,
     arms: dict[str, ArmFolders],
     plan: RunPlan,
     out: Path,
@@ -38,6 +39,7 @@ def register(
         parent.tag(plan.tags)
         parent.log_file(validation / "validation.json")
         parent.log_file(splits / "splits.json")
+        parent.log_file(located / "located.json")
         for name in active:
             run, tags = arm_run(connection, plan, parent, name), _tags(name, arms[name], plan)
             _fill_in(run, arms[name])

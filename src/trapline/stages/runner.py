@@ -31,7 +31,7 @@ def run_stage(name: str, params: Params, inputs: Inputs, out: Path, arm_name: st
             plan = plan_run(params, arguments["splits"], arguments["located"])
             arguments["on_epoch"] = mirroring.enter_context(mirrored_training(plan, arguments["arm_name"], out))
         elif name == "register":
-            arguments["plan"] = plan_run(params, arguments["splits"], arguments.pop("located"))
+            arguments["plan"] = plan_run(params, arguments["splits"], arguments["located"])
         with atomic_folder(out) as partial:
             function(**arguments, out=partial)
     if stage.uses_store:
