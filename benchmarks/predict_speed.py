@@ -1,79 +1,43 @@
 """The speed and memory of the whole `trapline predict` command. Every program reads copies, never the data itself.
 
-    yolo      beside `YOLO.predict` and its CPU exports with the same weights; with --model, also the mAP50 of each
+    yolo      beside `YOLO.predict` and its CPU exports with the same weights
+    accuracy  the mAP50 of each of those on a project's val images; not a timing
     default   the default arm, species included, beside the bare network of MegaDetector v5 at 1280 px
     cold      one 12 MP image in a new process
-    memory    the peak for 2,000 and for 20,000 files
+    memory    the peak for 2,000 and for 20,000 files, with a tiny model
 
---model is a trained model folder, such as out/arms/yolov8n/model. Without it the weights are random, which times a
-YOLO the same, but gives the default arm its most crops for every picture.
+The first two take a YOLOv8 model folder, or a YOLOv8n checkpoint of Ultralytics with the project's classes. They run
+the export stage on the project's images, and measure what `predict` then chooses. With no --model they train
+one on generated shapes. `default` and `cold` take what `trapline predict --model` does.
+Cards and exports are kept in --work; --prepare makes them and times nothing.
 """
 
 import argparse
 import json
 import os
-import shutil
 import statistics
-import struct
 import subprocess
 import sys
 import tempfile
 import time
-from datetime import datetime, timedelta
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
-import torch
 from machine import processor
-from PIL import ExifTags, Image
-from predict_peer import megadetector_network, write_peer_models
-from real_data import DATA
+from predict_inputs import card, made, project_card, write_tiny_export, write_yolo
+from predict_peer import PEERS
 
-from trapline.data.catalog import VAL_SPLITS, Catalog
+from trapline.data.catalog import Catalog
 from trapline.data.megadetector import read_results
-from trapline.data.reading import read_labels
 from trapline.evaluation.scores import average_precision
-from trapline.export.graphs import write_graphs
-from trapline.hardware import cores, keep_freed_memory
-from trapline.models.dinov2.arm import Dinov2Arm
-from trapline.models.folder import load_network, save_model
-from trapline.models.manifest import Manifest
-from trapline.models.yolov8.arm import Yolov8Arm
+from trapline.files import digest, read_json
+from trapline.hardware import cores
+from trapline.inference.detector import MIN_CONFIDENCE, MOST_BOXES
+from trapline.models.manifest import WEIGHTS, Manifest
+from trapline.registry.bundle import runnable
 
-
-def originals(size):
-    if size == "small":
-        paths = sorted((DATA / "cct20-mini" / "images").iterdir())[::5]
-        return [path for path in paths if pixels(path) < 1e6]
-    return [path for path in sorted((DATA / "sd-cards").rglob("*.JPG")) if path.stat().st_size and pixels(path) > 2.9e6]
-
-
-def pixels(path):
-    with Image.open(path) as image:
-        return image.width * image.height
-
-
-def write_card(folder, paths, count):
-    """Each copy gets a comment of its own, or trapline would know it again and skip it."""
-    folder.mkdir()
-    for number in range(count):
-        data = paths[number % len(paths)].read_bytes()
-        (folder / f"{number}.jpg").write_bytes(data[:2] + b"\xff\xfe\x00\x0a" + b"%08d" % number + data[2:])
-    return folder
-
-
-def model_and_export(model, arm, work):
-    if model is None:
-        torch.manual_seed(0)
-        network, classes, model = arm.build(15), [f"species {number}" for number in range(15)], work / "model"
-        model.mkdir()
-        facts = {"arm": "random", "recipe": arm.model_dump(mode="json"), "data_hash": "", "cameras": []}
-        save_model(network, Manifest(classes=classes, inputs=network.inputs, max_side=1024, **facts), model)
-    manifest, export = Manifest.load(model), work / "export"
-    export.mkdir()
-    write_graphs(load_network(model, manifest), export)
-    manifest.model_copy(update={"runtime": "onnx"}).save(export)
-    return model, export
+PEER = Path(__file__).with_name("predict_peer.py")
 
 
 def run(*command):
@@ -83,116 +47,143 @@ def run(*command):
         started = time.perf_counter()
         process = psutil.Popen([sys.executable, *map(str, command)], env=environment, stdout=log, stderr=log)
         while process.poll() is None:
-            peak = max(peak, process.memory_info().rss)
-            time.sleep(0.05)
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, process.memory_info().rss)
+            time.sleep(0.02)
         if process.returncode:
             log.seek(0)
             raise subprocess.SubprocessError(log.read().decode())
     return time.perf_counter() - started, peak / 1e6
 
 
-def ours(export, card, *more):
-    out = Path(tempfile.mkdtemp(dir=card.parent)) / "found.json"
-    return *run("-m", "trapline", "predict", card, "--model", export, "--out", out, *more), out
+def ours(model, folder, scratch, *more):
+    """Into a new folder, so that no result is reused."""
+    out = Path(tempfile.mkdtemp(dir=scratch)) / "found.json"
+    return *run("-m", "trapline", "predict", folder, "--model", model, "--out", out, *more), out
 
 
-def yolo(args, work):
-    model, export = model_and_export(args.model, Yolov8Arm(scale="n", rectangular=True), work)
-    inputs, peers = Manifest.load(model).inputs, write_peer_models(model, work)
-    settings = json.dumps({"imgsz": inputs.frame_hw, "conf": 0.01, "iou": inputs.nms_iou, "agnostic_nms": True})
+def yolo_files(args):
+    """The export stage's output and the peer's files for --model."""
+    if args.model is None:
+        from predict_shapes import CHECKPOINT, write_shapes_project
 
-    def each_program(card):
-        seconds, _, out = ours(export, card)
-        yield "trapline", seconds, out
+        args.project = made(args.work / "shapes", write_shapes_project)
+        args.model = args.project / CHECKPOINT
+    model, out = args.model, args.project / "out"
+    name = digest((model if model.is_file() else model / WEIGHTS).read_bytes(), args.image_size)[:8]
+    if model.is_file():
+        classes = Catalog.load(out / "splits").in_splits("train").classes
+        model = made(args.work / f"{name}-model", lambda to: write_yolo(to, classes, args.image_size, args.model))
+
+    def run_stage(to):
+        from trapline.export.params import ExportParams
+        from trapline.stages.export import export
+
+        export(ExportParams(precisions=["int8"]), 0, out / "catalog", out / "splits", model, to)
+
+    pictures = project_card(args.work, args.project, ["train"])[0]
+    peers = made(args.work / f"{name}-peers", lambda to: run(PEER, "export", model, to, pictures))
+    return made(args.work / f"{name}-export", run_stage), {
+        n: peers / f for n, f in PEERS.items() if (peers / f).exists()
+    }
+
+
+def peer_settings(inputs):
+    """The same boxes as trapline reports."""
+    boxes = {"conf": MIN_CONFIDENCE, "max_det": MOST_BOXES, "iou": inputs.nms_iou, "agnostic_nms": True}
+    return json.dumps({"imgsz": inputs.frame_hw, **boxes})
+
+
+def yolo(args, scratch):
+    export, peers = yolo_files(args)
+    cards = {size: [card(args.work, size, count) for count in (args.files, args.peer_files)] for size in args.sizes}
+    manifest = Manifest.load(runnable(export))
+    for precision, result in read_json(export / "export.json")["precisions"].items():
+        print(f"{precision}: {result['status']}. {'. '.join(result['reasons'])}")
+    yield
+    inputs, out = manifest.inputs, scratch / "peer.json"
+    for size, (whole, part) in cards.items():
+        rate = args.files / ours(export, whole, scratch)[0]
+        print(f"{args.files} {size} JPEGs, frame {inputs.frame_hw}. Peers run {args.peer_files}, and keep that pace")
+        print(f"  {'trapline, ' + manifest.precision:26}{rate:6.1f} images/s")
         for name, weights in peers.items():
-            out = work / "peer.json"
-            yield name, run(Path(__file__).with_name("predict_peer.py"), weights, card, out, settings)[0], out
-
-    count = args.files or 200
-    for size in args.sizes:
-        card = write_card(work / size, originals(size), count)
-        rates = {name: count / seconds for name, seconds, _ in each_program(card)}
-        print(f"{count} {size} JPEGs, frame {inputs.frame_hw}")
-        for name, rate in rates.items():
-            print(f"  {name:22}{rate:6.1f} images/s; trapline is {rates['trapline'] / rate:.2f}× that")
-    if args.model:
-        val, card = read_labels(DATA / "cct20-mini").in_splits(*VAL_SPLITS), work / "val"
-        card.mkdir()
-        for file in val.images["file"]:
-            shutil.copyfile(DATA / "cct20-mini" / file, card / Path(file).name)
-        tables = val.images, val.boxes, val.tags
-        truth = Catalog(*(table.assign(file=table["file"].str.replace(".*/", "", regex=True)) for table in tables))
-        print(f"On the {len(truth.images)} val images of cct20-mini")
-        for name, _, out in each_program(card):
-            found = read_results(out)[0].drop_duplicates(["file", "box"])  # The peer gives a box one species.
-            print(f"  {name:22}mAP50 {average_precision(truth, found).map50:.3f}")
+            seconds = run(PEER, "predict", weights, part, out, peer_settings(inputs))[0]
+            seconds += (args.files - args.peer_files) * read_json(out)["info"]["seconds_an_image"]
+            print(f"  {name:26}{args.files / seconds:6.1f} images/s; trapline is {rate * seconds / args.files:.2f}×")
 
 
-def default(args, work):
-    _, export = model_and_export(args.model, Dinov2Arm(), work)
-    keep_freed_memory()
-    torch.set_num_threads(cores())
-    network, frame, seconds = megadetector_network(), torch.rand(1, 3, args.peer_side * 3 // 4, args.peer_side), []
-    with torch.inference_mode():
-        for _ in range(4):
-            started = time.perf_counter()
-            network(frame)
-            seconds.append(time.perf_counter() - started)
-    size = sum(parameter.numel() for parameter in network.parameters()) / 1e6
-    print(f"YOLOv5x6 ({size:.0f} M parameters) at {tuple(frame.shape[2:])}, best pass: {1 / min(seconds):.2f} images/s")
-    count = args.files or 100
-    for size in args.sizes:
-        rate = count / ours(export, write_card(work / size, originals(size), count))[0]
-        print(f"trapline on {count} {size} JPEGs: {rate:.2f} images/s, {rate * min(seconds):.1f}× that")
+def accuracy(args, scratch):
+    (export, peers), (val, truth) = yolo_files(args), project_card(args.work, args.project)
+    manifest, out = Manifest.load(runnable(export)), scratch / "peer.json"
+    yield
+
+    def scored(results):  # The peer gives a box one species.
+        scores = average_precision(truth, read_results(results)[0].drop_duplicates(["file", "box"]))
+        return f"{scores.map50:.3f}  {scores.map50_95:.3f}"
+
+    print(f"mAP50 and mAP50-95 on {len(truth.images)} val images")
+    print(f"  {'trapline, ' + manifest.precision:26}{scored(ours(export, val, scratch)[2])}")
+    for name, weights in peers.items():
+        run(PEER, "predict", weights, val, out, peer_settings(manifest.inputs))
+        print(f"  {name:26}{scored(out)}")
 
 
-def cold(args, work):
-    _, export = model_and_export(args.model, Dinov2Arm(), work)
-    card = write_card(work / "one", [max(originals("full-size"), key=pixels)], 1)
-    seconds = [ours(export, card)[0] for _ in range(args.files or 5)]
+def default(args, scratch):
+    cards = {size: card(args.work, size, args.files) for size in args.sizes}
+    yield
+    run(PEER, "megadetector", scratch / "peer.json", args.peer_side)
+    peer = read_json(scratch / "peer.json")
+    print(f"YOLOv5x6 ({peer['parameters'] / 1e6:.0f} M parameters) at {peer['frame']}: {peer['seconds']:.2f} s a pass")
+    for size, folder in cards.items():
+        rate = args.files / ours(args.model, folder, scratch)[0]
+        print(f"trapline on {args.files} {size} JPEGs: {rate:.2f} images/s, {rate * peer['seconds']:.1f}× that")
+
+
+def cold(args, scratch):
+    folder = card(args.work, "largest", 1)
+    yield
+    seconds = [ours(args.model, folder, scratch)[0] for _ in range(5)]
     print(f"One image in a new process: median {statistics.median(seconds):.2f} s, slowest {max(seconds):.2f} s")
 
 
-def memory(args, work):
-    """A tiny YOLO by default, to be quick, with a threshold that makes every box count."""
-    _, export = model_and_export(args.model, Yolov8Arm(scale="n", image_size=64), work)
-    if args.model is None:
-        Manifest.load(export).model_copy(update={"calibration": (1.0, 4.0)}).save(export)
-    thumbnails, peaks = [], []
-    for number, path in enumerate(originals("small")[:20]):
-        thumbnails.append(work / f"{number}.jpg")
-        Image.open(path).resize((128, 96)).save(thumbnails[-1])
-    for count in ((args.files or 20_000) // 10, args.files or 20_000):
-        card = write_card(work / str(count), thumbnails, count)
-        for number in range(count):
-            stamp(card / f"{number}.jpg", datetime(2024, 5, 1) + timedelta(minutes=5 * (number // 3)))
-        more = "--events", work / f"{count}.csv", "--preview", work / f"{count}.html", "--threshold", 0.01
-        _, peak, out = ours(export, card, *more)
+def memory(args, scratch):
+    model = args.model or made(args.work / "tiny-export", write_tiny_export)
+    cards, peaks = {count: card(args.work, "tiny", count) for count in (2 * args.files, 20 * args.files)}, []
+    yield
+    for count, folder in cards.items():
+        more = "--events", scratch / f"{count}.csv", "--preview", scratch / f"{count}.html", "--threshold", 0.01
+        _, peak, out = ours(model, folder, scratch, *more)
         peaks.append(peak)
         print(f"{count:,} files of one camera, {out.read_text().count('bbox'):,} boxes: {peak:.0f} MB at most")
     print(f"Ten times the files take {peaks[1] / peaks[0]:.2f}× the memory")
 
 
-def stamp(path, taken):
-    exif = Image.Exif()
-    exif[ExifTags.Base.DateTime] = f"{taken:%Y:%m:%d %H:%M:%S}"
-    data, block = path.read_bytes(), exif.tobytes()
-    path.write_bytes(data[:2] + b"\xff\xe1" + struct.pack(">H", len(block) + 2) + block + data[2:])
-
-
 def main():
-    measures = {measure.__name__: measure for measure in (yolo, default, cold, memory)}
+    """Each measure is a generator, which yields once it has made its inputs."""
+    measures = {measure.__name__: measure for measure in (yolo, accuracy, default, cold, memory)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("measure", choices=measures)
-    parser.add_argument("--model", type=Path)
-    parser.add_argument("--files", type=int)
-    parser.add_argument("--sizes", nargs="+", choices=("full-size", "small"), default=("full-size", "small"))
-    parser.add_argument("--peer-side", type=int, default=1280, help="a multiple of 256")
+    add, path = parser.add_argument, lambda text: Path(text).resolve()
+    add("measure", choices=measures)
+    add("--model", type=path)
+    add("--project", type=path, default=".", help="whose images calibrate and score a YOLO's export")
+    add("--work", type=path, default=Path(tempfile.gettempdir(), "trapline-predict-speed"))
+    add("--prepare", action="store_true")
+    add("--files", type=int, default=1000, help="`memory` takes 2 and 20 times as many")
+    add("--peer-files", type=int, default=200, help="their start-up counts once, as it would for --files")
+    add("--sizes", nargs="+", choices=("full-size", "small"), default=("full-size", "small"))
+    add("--image-size", type=int, default=640, help="for a checkpoint")
+    add("--peer-side", type=int, default=1280, help="a multiple of 256")
     args = parser.parse_args()
+    if args.model is None and args.measure in ("default", "cold"):
+        parser.error(f"{args.measure} needs --model")
+    sys.stdout.reconfigure(line_buffering=True)
     print(processor())
-    with tempfile.TemporaryDirectory() as work:
-        os.environ["YOLO_CONFIG_DIR"] = work
-        measures[args.measure](args, Path(work))
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["YOLO_CONFIG_DIR"] = scratch
+        steps = measures[args.measure](args, Path(scratch))
+        next(steps)
+        if not args.prepare:
+            next(steps, None)
 
 
 if __name__ == "__main__":
