@@ -131,7 +131,9 @@ def main():
         best = max(best, scores.map50)
         print(f"{peer}: trans_test mAP50 {scores.map50:.3f}, supported {scores.map50_supported:.3f}", flush=True)
     for arm, splits in json.loads((out / "metrics.json").read_text()).items():
-        print(f"{arm}: {splits['trans_test']['map50']:.3f}, {splits['trans_test']['map50'] / best:.1f}× the better peer")
+        print(
+            f"{arm}: {splits['trans_test']['map50']:.3f}, {splits['trans_test']['map50'] / best:.1f}× the better peer"
+        )
 
 
 if __name__ == "__main__":

@@ -73,10 +73,11 @@ def write_shapes(folder, size, counts):
             (folder / file).write_bytes(pictures[-1][1])
             rows = [[SHAPES.index(label), *xyxy_to_cxcywh(np.array(corners))] for label, *corners in drawn]
             np.savetxt((folder / file).with_suffix(".txt"), rows, "%g")
-            images.append({"file": file, "location": split, "sequence": file, "split": split, "status": "boxed"})
+            images.append({"file": file, "location": split, "sequence": file, "split": split})
             boxes += [(file, *box) for box in drawn]
     tags = pd.DataFrame(columns=["file", "label"])
-    Catalog(pd.DataFrame(images), pd.DataFrame(boxes, columns=["file", "label", *XYXY]), tags).save(folder)
+    images = pd.DataFrame(images).assign(status="boxed", night=False)
+    Catalog(images, pd.DataFrame(boxes, columns=["file", "label", *XYXY]), tags).save(folder)
     pack_pictures(pictures, folder)
     (folder / "peer.yaml").write_text(json.dumps({"train": "train", "val": "cis_val", "names": SHAPES}))
 

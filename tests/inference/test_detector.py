@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from torchvision.ops import nms
 
 from trapline import TraplineError
-from trapline.data.detections import Found, best_species, detections_table
+from trapline.data.detections import UNKNOWN, Found, best_species, detections_table
 from trapline.data.preprocessing import crop, letterbox
 from trapline.files import read_json, write_json
 from trapline.inference.detector import Detector
 from trapline.inference.sequences import pool_over_sequences
-from trapline.models.manifest import Inputs, Manifest
+from trapline.models.manifest import Crops, Inputs, Manifest
 
 CLASSES = ["deer", "fox", "hare"]
 MANIFEST = Manifest(
@@ -90,3 +90,43 @@ def test_a_model_of_a_later_format_or_a_wrong_folder_gets_a_message(tmp_path):
     write_json(tmp_path / "manifest.json", read_json(tmp_path / "manifest.json") | {"format_version": 2})
     with pytest.raises(TraplineError, match="newer trapline"):
         Detector.load(tmp_path)
+
+
+class TwoLooks:
+    """Proposes the boxes, and on a second look confirms each as it is."""
+
+    batch_size = 1
+
+    def __init__(self, boxes, species, unknown):
+        self.boxes, self.species, self.unknown = (np.array(each, float) for each in (boxes, species, unknown))
+
+    def run(self, graph, pixels):
+        if graph == "frame":
+            return [self.boxes[None], np.linspace(0.9, 0.8, len(self.boxes))[None, :, None]]
+        return [np.tile([0, 0, 1.0, 1.0], (len(pixels), 1)), np.ones(len(pixels)), self.species, self.unknown]
+
+
+def looked_twice(*outputs):
+    inputs = Inputs(frame_hw=(64, 64), nms_iou=0.4, crops=Crops(size=32, context=1, min_confidence=0.3, most=8))
+    manifest = MANIFEST.model_copy(update={"classes": ["deer", "fox", "human"], "inputs": inputs})
+    found = Detector(manifest, TwoLooks(*outputs)).detect([np.zeros((64, 64, 3), np.uint8)])
+    return detections_table(["a"], found, manifest.labels)
+
+
+def test_an_odd_animal_is_unknown_but_an_odd_person_stays_a_person():
+    boxes = [[0, 0, 0.25, 0.25], [0.25, 0.25, 0.5, 0.5], [0.5, 0.5, 1, 1]]
+    table = looked_twice(boxes, [[0.8, 0.2, 0], [0.8, 0.2, 0], [0.1, 0, 0.9]], [0.01, 0.9, 0.9])
+    assert best_species(table)["label"].tolist() == ["deer", UNKNOWN, "human"]
+    np.testing.assert_allclose(table.groupby("box")["probability"].sum(), 1)
+
+
+def test_a_part_of_an_animal_is_dropped_but_another_species_before_it_stays():
+    boxes = [[0, 0, 1, 1], [0, 0, 0.25, 0.25], [0.5, 0.5, 0.75, 0.75]]
+    table = looked_twice(boxes, [[1, 0, 0], [1, 0, 0], [0, 1, 0]], [0, 0, 0])
+    assert best_species(table)["label"].tolist() == ["deer", "fox"]
+
+
+def test_a_picture_keeps_its_best_box_however_weak():
+    boxes, scores = np.array([[0, 0, 0.3, 0.3], [0.5, 0.5, 1, 1]]), np.array([[0.002, 0, 0], [0.004, 0, 0]])
+    (found,) = Detector(MANIFEST, Fixed(boxes, scores)).detect([np.zeros((64, 64, 3), np.uint8)])
+    assert found.candidate.tolist() == [1]

@@ -8,10 +8,16 @@ from scipy.special import softmax
 from timm.data import resolve_model_data_config
 
 from trapline import TraplineError
+from trapline.data.preprocessing import crop
 from trapline.models.dinov2 import backbone as backbone_module
 from trapline.models.dinov2.arm import Dinov2Arm
 from trapline.models.dinov2.backbone import FrozenBackbone
+from trapline.models.dinov2.likeness import Likeness
+from trapline.models.dinov2.pasting import Paster
 from trapline.models.dinov2.species import fit_species, held_out_logits
+from trapline.models.dinov2.views import BACKGROUND, FeatureFile, Target, predicted_crops
+from trapline.models.manifest import Crops
+from trapline.models.network import Example
 from trapline.store import Store
 
 SMALL = Dinov2Arm().shrunk()
@@ -79,3 +85,61 @@ def test_a_held_out_classifier_cannot_memorise_its_image():
     images = np.repeat(np.arange(60), 2)
     descriptions, labels = rng.normal(size=(60, 200))[images], rng.integers(0, 2, 60)[images]
     assert (held_out_logits(descriptions, labels, images, 2).argmax(axis=1) == labels).mean() < 0.75
+
+
+def frames_with_boxes(folder, boxes, nights):
+    """Each frame's features are its number plus one on its animal, and zero elsewhere."""
+    frames = FeatureFile(folder / "frames", shape=(1 + 12 * 16, 1))
+    grids = np.zeros((len(boxes), 12, 16), np.float16)
+    for index, ((left, top, right, bottom), night) in enumerate(zip(boxes, nights, strict=True)):
+        grids[index, top:bottom, left:right] = index + 1
+        xyxy_norm = np.array([[left / 16, top / 12, right / 16, bottom / 12]])
+        frames.targets.append(Target(Example("", xyxy_norm, np.zeros(1), "", False, "", night), xyxy_norm))
+    np.pad(grids.reshape(len(boxes), -1), ((0, 0), (1, 0))).tofile(frames.path)
+    return frames
+
+
+def test_a_pasted_animal_lies_under_its_box_and_night_goes_only_on_night(tmp_path):
+    frames = frames_with_boxes(tmp_path, [(0, 0, 3, 2), (12, 9, 16, 12), (5, 5, 8, 8)], [True, True, False])
+    pasted = 0
+    for seed in range(60):
+        patches = frames.read(0)[1:].float()
+        boxes = Paster(frames, (12, 16)).paste(0, patches, np.random.default_rng(seed))
+        expected = np.zeros((12, 16), bool)
+        for left, top, right, bottom in np.round(boxes * [16, 12, 16, 12]).astype(int):
+            expected[top:bottom, left:right] = True
+            assert (right - left, bottom - top) != (3, 3)
+        np.testing.assert_array_equal(patches.view(12, 16) > 0, expected)
+        assert (patches.view(12, 16)[:2, :3] == 1).all()
+        pasted += len(boxes) - 1
+    assert pasted > 30
+
+
+def test_the_crop_head_learns_from_the_best_box_on_each_animal_and_the_best_on_none():
+    animals = np.array([[0.1, 0.1, 0.3, 0.3], [0.6, 0.6, 0.9, 0.9]])
+    grazing, near, clear = [0.25, 0.25, 0.45, 0.45], [0.12, 0.1, 0.32, 0.3], [0.5, 0.0, 0.7, 0.2]
+    candidates = np.array([grazing, near, clear, animals[0], [0.0, 0.6, 0.2, 0.8]])
+    picture = np.random.default_rng(0).integers(0, 256, (200, 200, 3), np.uint8)
+    crops = Crops(size=28, context=1.2, min_confidence=0.3, most=8)
+    made = predicted_crops(picture, Example("", animals, np.zeros(2), "", False, "", False), candidates, crops)
+    by_box = {target.box: pixels for pixels, target in made}
+    assert set(by_box) == {BACKGROUND, 0}
+    for box, xyxy_norm in ((BACKGROUND, clear), (0, near)):
+        np.testing.assert_array_equal(by_box[box], crop(picture, np.array(xyxy_norm), 28, 1.2).pixels)
+
+
+@pytest.mark.parametrize("cameras", [1, 8])
+def test_a_new_species_is_unknown_and_a_known_one_on_a_new_camera_is_not(cameras):
+    rng = np.random.default_rng(0)
+    species, light = rng.normal(size=(5, 64)), 0.3 * rng.normal(size=(9, 64)) * (cameras > 1)
+
+    def described(labels, at):
+        return (species[labels] + light[at] + 0.5 * rng.normal(size=(len(labels), 64))).astype(np.float32)
+
+    labels, at = rng.integers(0, 4, 400), rng.integers(0, cameras, 400)
+    likeness = Likeness(64)
+    known, new = (torch.from_numpy(described(each, 8)) for each in (labels, np.full(400, 4)))
+    assert likeness(new).max() < 1e-6
+    likeness.fit(described(labels, at), labels, [at, np.arange(400)], share=0.03)
+    assert (likeness(known) > 0.5).float().mean() < 0.1
+    assert (likeness(new) > 0.5).float().mean() > 0.95

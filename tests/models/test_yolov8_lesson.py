@@ -28,7 +28,9 @@ def data(tmp_path_factory):
         ] = 255 * boxes
         pictures.append((str(index), encode_jpeg(picture)))
         xyxy_norm = np.array([[x, y, x + 0.3, y + 0.4]], np.float32)
-        examples.append(Example(str(index), xyxy_norm[:boxes], np.array([index % 3])[:boxes], "camera", False))
+        examples.append(
+            Example(str(index), xyxy_norm[:boxes], np.array([index % 3])[:boxes], "burst", False, "camera", False)
+        )
     pack_pictures(pictures, folder)
     return TrainingSet(examples, Pictures(folder), seed=0)
 

@@ -10,7 +10,7 @@ from trapline.models.network import Network
 
 OPSET = 16
 """Opset 17 brings LayerNormalization as one operator, which TensorRT 8.5 lacks."""
-_OUTPUTS = {"frame": ["boxes", "scores"], "crop": ["box", "present", "species"]}
+_OUTPUTS = {"frame": ["boxes", "scores"], "crop": ["box", "present", "species", "unknown"]}
 
 
 def write_graphs(network: Network, folder: Path, quick: bool = False) -> list[Path]:

@@ -8,9 +8,10 @@ from typing import Protocol
 import numpy as np
 
 from trapline.data.detections import Found
+from trapline.data.labels import category
 from trapline.data.preprocessing import View, crop, letterbox
 from trapline.hardware import keep_freed_memory
-from trapline.inference.suppression import distinct_rows
+from trapline.inference.suppression import distinct_rows, whole_rows
 from trapline.models.manifest import Crops, Manifest
 from trapline.store import Store
 
@@ -64,10 +65,17 @@ class Detector:
         views = [crop(picture, box, crops.size, crops.context) for box in candidates.xyxy_norm[:count]]
         if not views:
             return Found(np.empty((0, 4)), np.empty(0), np.empty((0, len(self.manifest.labels))), np.empty(0, int))
-        boxes, present, probabilities = self.runtime.run("crop", np.stack([view.pixels for view in views]))
+        boxes, present, species, unknown = self.runtime.run("crop", np.stack([view.pixels for view in views]))
         refined = np.stack([view.to_picture(box) for view, box in zip(views, boxes, strict=True)])
         confidence = np.sqrt(candidates.confidence[:count] * present)
-        return self._distinct(Found(refined, confidence, probabilities, candidates.candidate[:count]))
+        found = Found(refined, confidence, self._with_unknown(species, unknown), candidates.candidate[:count])
+        found = self._distinct(found)
+        return found.take(whole_rows(found.xyxy_norm, found.probabilities.argmax(axis=1)))
+
+    def _with_unknown(self, species: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+        """Only animals give up their share to it: an odd-looking person or vehicle stays one."""
+        given_up = species * unknown[:, None] * [category(label) == "animal" for label in self.manifest.classes]
+        return np.column_stack([species - given_up, given_up.sum(axis=1)])
 
     def _distinct(self, found: Found) -> Found:
         """Non-maximum suppression across species: one animal gets one box."""

@@ -3,7 +3,9 @@
 import cv2
 import numpy as np
 
-from trapline.data.boxes import area, xyxy_to_xywh
+from trapline.data.boxes import area, shared_area, xyxy_to_xywh
+
+_INSIDE = 0.7
 
 
 def distinct_rows(xyxy: np.ndarray, confidence: np.ndarray, max_iou: float, most: int) -> np.ndarray:
@@ -16,3 +18,14 @@ def distinct_rows(xyxy: np.ndarray, confidence: np.ndarray, max_iou: float, most
         ranks = np.arange(len(rows), 0, -1, dtype=np.float32)
         kept = rows[cv2.dnn.NMSBoxes(xyxy_to_xywh(xyxy[rows].astype(float)), ranks, 0, max_iou)]  # type: ignore[arg-type]
     return kept[:most]
+
+
+def whole_rows(xyxy: np.ndarray, species: np.ndarray) -> np.ndarray:
+    """Of boxes in falling confidence, all but those that nest with a surer one of their species: a part of it."""
+    smaller = np.minimum(area(xyxy)[:, None], area(xyxy))
+    nested = (shared_area(xyxy[:, None], xyxy) > _INSIDE * smaller) & (species[:, None] == species)
+    kept: list[int] = []
+    for row in range(len(xyxy)):
+        if not nested[row, kept].any():
+            kept.append(row)
+    return np.array(kept, int)

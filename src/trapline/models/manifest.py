@@ -21,8 +21,6 @@ class Crops(Section):
     min_confidence: float
     """Weaker candidates get no crop, except a picture's best."""
     most: int
-    unknown: bool = False
-    """Whether the crop graph gives one more probability, of an animal unlike every class."""
 
 
 class Inputs(Section):
@@ -76,7 +74,7 @@ class Manifest(Section):
     @property
     def labels(self) -> list[str]:
         """All that it can call a box."""
-        return [*self.classes, UNKNOWN] if self.inputs.crops and self.inputs.crops.unknown else self.classes
+        return [*self.classes, UNKNOWN] if self.inputs.crops else self.classes
 
     def trained_on(self, camera_id: str) -> bool:
         return camera_hash(camera_id) in self.cameras

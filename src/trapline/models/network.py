@@ -24,6 +24,8 @@ class Example:
     class_ids: np.ndarray
     sequence: str
     augmented: bool
+    camera: str
+    night: bool
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ class Network(nn.Module, ABC):
     `frame` sees the letterboxed picture. It returns candidates: boxes (N × K × 4, corners as shares of its input)
     and scores (N × K × classes, or N × K × 1 where a crop graph names the species).
     `crop`, if there is one, sees a square around a candidate. It returns the refined box (N × 4), the chance that
-    it holds anything (N), and the species' probabilities (N × classes).
+    it holds anything (N), the species' probabilities (N × classes), and the chance that it is none of them (N).
     """
 
     inputs: Inputs

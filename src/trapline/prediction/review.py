@@ -21,7 +21,7 @@ def write_review(folder: Path, results: Results, count: int) -> None:
         file: f"{rank:04d}_{folder_names([PurePosixPath(file).stem])[0]}{PurePosixPath(file).suffix.lower()}"
         for rank, file in enumerate(chosen["file"], 1)
     }
-    classes, lines = results.manifest.classes, dict.fromkeys(names, "")
+    classes, lines = results.manifest.labels, dict.fromkeys(names, "")
     for part in results.parts():
         boxes = part.boxes()
         boxes = boxes[boxes["counted"] & boxes["file"].isin(names)]

@@ -58,7 +58,7 @@ class ServedDetector:
             picture = decode(bytes(image), manifest.max_side)
         except UnreadableImageError as error:
             return None, str(error)
-        boxes = best_species(detections_table([""], self.detector.detect([picture]), manifest.classes))
+        boxes = best_species(detections_table([""], self.detector.detect([picture]), manifest.labels))
         return boxes.loc[boxes["confidence"] >= threshold, ["label", *_NUMBERS]].to_dict("records"), None
 
 

@@ -13,8 +13,8 @@ def training_examples(catalog: Catalog, classes: list[str], augmented: bool = Fa
     xyxy_norm = catalog.boxes[XYXY].to_numpy(np.float32)
     class_ids = catalog.boxes["label"].map({label: index for index, label in enumerate(classes)}).to_numpy(np.int64)
     rows_of = catalog.boxes.groupby("file").indices
-    none = np.empty(0, int)
+    none, images = np.empty(0, int), catalog.images[["file", "sequence", "location", "night"]]
     return [
-        Example(file, xyxy_norm[rows := rows_of.get(file, none)], class_ids[rows], sequence, augmented)
-        for file, sequence in zip(catalog.images["file"], catalog.images["sequence"], strict=True)
+        Example(file, xyxy_norm[rows := rows_of.get(file, none)], class_ids[rows], sequence, augmented, camera, night)
+        for file, sequence, camera, night in images.itertuples(index=False)
     ]

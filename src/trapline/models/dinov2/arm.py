@@ -29,6 +29,9 @@ class Dinov2Arm(Arm):
     head_width: int = Field(48, ge=8)
     learning_rate: float = Field(0.003, gt=0)
     box_loss: BoxLossName = "giou"
+    unknown_share: float = Field(
+        0.03, ge=0, le=0.5, description="Of known species' animals on new cameras, may come out unknown; 0 is off"
+    )
     sequence_weight: float = Field(1, ge=0, description="How far a burst's frames vote on the species; 0 is off")
 
     @model_validator(mode="after")
@@ -48,7 +51,7 @@ class Dinov2Arm(Arm):
 
     def cost(self, train_images: int, other_images: int) -> tuple[float, float]:
         width = next((width for size, width in _WIDTHS.items() if size in self.backbone), _WIDTHS["small"])
-        crops = train_images * (self.crops_per_box + 0.5) * 0.8 + other_images * 1.5
+        crops = train_images * (self.crops_per_box + 1.5) * 0.8 + other_images * 1.8
         gflop = stored = 0.0
         for count, tokens, blocks in (
             (train_images + other_images, self.frame_hw[0] * self.frame_hw[1] / PATCH**2, self.frame_blocks),

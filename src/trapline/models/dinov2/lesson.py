@@ -9,6 +9,7 @@ from trapline.models.box_losses import BoxLoss
 from trapline.models.dinov2.arm import Dinov2Arm
 from trapline.models.dinov2.edge_head import EdgeHead
 from trapline.models.dinov2.head import BoxHead
+from trapline.models.dinov2.pasting import Paster
 from trapline.models.dinov2.views import FeatureFile
 from trapline.models.network import Lesson
 
@@ -20,9 +21,11 @@ _WARM_UP = 0.1
 
 
 class HeadLesson(Lesson):
-    def __init__(self, name: str, head: BoxHead | EdgeHead, features: FeatureFile, arm: Dinov2Arm) -> None:
+    def __init__(
+        self, name: str, head: BoxHead | EdgeHead, features: FeatureFile, arm: Dinov2Arm, paster: Paster | None = None
+    ) -> None:
         super().__init__()
-        self.name, self.head, self.features = name, head, features
+        self.name, self.head, self.features, self.paster = name, head, features, paster
         self.epochs, self.batch_size, self.learning_rate = arm.epochs, arm.batch_size, arm.learning_rate
         self.box_loss = BoxLoss(arm.box_loss)
 
@@ -32,9 +35,10 @@ class HeadLesson(Lesson):
     def example(self, index: int, epoch: int, rng: np.random.Generator) -> tuple[torch.Tensor, torch.Tensor]:
         index %= len(self.features.targets)
         patches = self.features.read(index)[1:].float()
+        boxes = self.paster.paste(index, patches, rng) if self.paster else self.features.targets[index].xyxy_norm
         # Dropping whole channels keeps the head from resting on the few that tell the training cameras apart.
         patches *= torch.from_numpy(rng.random(patches.shape[1]) > _DROPOUT) / (1 - _DROPOUT)
-        return patches, torch.from_numpy(self.features.targets[index].xyxy_norm).float()
+        return patches, torch.from_numpy(boxes).float()
 
     def collate(self, examples: list[tuple[torch.Tensor, torch.Tensor]]) -> Batch:
         patches, truths = zip(*examples, strict=True)

@@ -10,6 +10,7 @@ from trapline.models.dinov2.backbone import FrozenBackbone
 from trapline.models.dinov2.edge_head import EdgeHead
 from trapline.models.dinov2.graphs import CropGraph, FrameGraph
 from trapline.models.dinov2.head import BoxHead
+from trapline.models.dinov2.likeness import Likeness
 from trapline.models.manifest import Crops, Inputs
 from trapline.models.network import Lesson, Network, TrainingSet
 from trapline.store import Store
@@ -25,19 +26,20 @@ class Dinov2Network(Network):
     def __init__(self, arm: Dinov2Arm, classes: int) -> None:
         super().__init__()
         self.arm = arm
-        self.crops = Crops(size=arm.crop, context=_CONTEXT, min_confidence=0.22, most=8)
+        self.crops = Crops(size=arm.crop, context=_CONTEXT, min_confidence=0.28, most=8)
         self.inputs = Inputs(frame_hw=arm.frame_hw, nms_iou=0.4, crops=self.crops, sequence_weight=arm.sequence_weight)
         self.backbone = FrozenBackbone(arm)
         width, (frame, crop) = self.backbone.width, (self.backbone.grids[view] for view in ("frame", "crop"))
         self.frame_head = BoxHead(width, arm.head_width, frame, max(2, frame[0] * _TYPICAL_BOX))
         self.crop_head = EdgeHead(width, arm.head_width, crop[0])
         self.species = nn.Linear(2 * width, classes + 1)
+        self.likeness = Likeness(2 * width)
         self.held_out: dict[str, np.ndarray] = {}
 
     def graphs(self) -> dict[str, nn.Module]:
         return {
             "frame": FrameGraph(self.backbone, self.frame_head),
-            "crop": CropGraph(self.backbone, self.crop_head, self.species),
+            "crop": CropGraph(self.backbone, self.crop_head, self.species, self.likeness),
         }
 
     def load_pretrained(self, source: bool | str) -> None:

@@ -1,7 +1,7 @@
 """The frames and crops that the heads learn from, as features on disk."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -16,6 +16,8 @@ from trapline.models.manifest import Crops
 from trapline.models.network import Example
 
 BACKGROUND = -1
+_CLEAR, _ON_IT = 0.01, 0.3
+"""The overlaps below which a box shows background, and above which it shows the animal."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Target:
     """Shares of the view."""
     box: int = BACKGROUND
     """For a crop: which of the example's boxes it is about."""
+    predicted: bool = False
+    """For a crop: whether the frame head chose it."""
 
 
 @dataclass
@@ -52,8 +56,8 @@ class FeatureFile:
         return torch.from_numpy(np.fromfile(self.path, np.float16, count, offset=2 * count * index)).view(self.shape)
 
 
-def crops_of(
-    picture: np.ndarray, example: Example, false_alarms: np.ndarray, crops: Crops, per_box: int, seed: int
+def loosened_crops(
+    picture: np.ndarray, example: Example, crops: Crops, per_box: int, seed: int
 ) -> Iterator[tuple[np.ndarray, Target]]:
     """Crops as loose as the frame head's boxes, the same at every run so that the store has their features."""
     rng = np.random.default_rng(int(digest(seed, example.xyxy_norm.tobytes()), 16))
@@ -63,14 +67,20 @@ def crops_of(
             loose = np.concatenate([centre + size * rng.normal(0, 0.1, 2), size * np.exp(rng.normal(0, 0.18, 2))])
             view = crop(picture, cxcywh_to_xyxy(loose), crops.size, crops.context)
             yield _labelled(view, example, box, mirrored=copy % 2 == 1)
-    for xyxy_norm in false_alarms:
-        yield _labelled(crop(picture, xyxy_norm, crops.size, crops.context), example, BACKGROUND, mirrored=False)
 
 
-def strongest_false_alarm(xyxy_norm: np.ndarray, scores: np.ndarray, example: Example) -> np.ndarray:
-    """The best-scored candidate that touches no animal, as none or one box."""
-    clear = (iou(xyxy_norm[:, None], example.xyxy_norm).sum(axis=1) < 0.01) & (area(xyxy_norm) > 0)
-    return xyxy_norm[clear][np.argsort(-scores[clear], kind="stable")[:1]]
+def predicted_crops(
+    picture: np.ndarray, example: Example, candidates: np.ndarray, crops: Crops
+) -> Iterator[tuple[np.ndarray, Target]]:
+    """Of the frame head's boxes, best first: the first on each animal, and the first that touches none."""
+    candidates = candidates[area(candidates) > 0]
+    overlaps = iou(candidates[:, None], example.xyxy_norm)
+    kinds = {BACKGROUND: overlaps.sum(axis=1) < _CLEAR}
+    kinds |= {box: (each > _ON_IT) & (each == overlaps.max(axis=1)) for box, each in enumerate(overlaps.T)}
+    for box, is_of_it in kinds.items():
+        for xyxy_norm in candidates[is_of_it][:1]:
+            pixels, target = _labelled(crop(picture, xyxy_norm, crops.size, crops.context), example, box, False)
+            yield pixels, replace(target, predicted=True)
 
 
 def _labelled(view: View, example: Example, box: int, mirrored: bool) -> tuple[np.ndarray, Target]:
