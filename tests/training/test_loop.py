@@ -73,7 +73,7 @@ def test_processes_share_an_epoch_evenly_and_miss_nothing(examples, processes, e
 def test_two_processes_train_to_the_accuracy_of_one(trained, tmp_path):
     project = Project(tmp_path)
     (tmp_path / "out").mkdir()
-    for name in ("catalog", "splits", "augmented"):
+    for name in ("catalog", "splits", "located", "augmented"):
         project.path(name).symlink_to(trained.path(name))
     run_stages(project, small_params(train={"devices": 2}), "train", "evaluate")
     one, two = (read_json(each.path("evaluation", "dinov2") / "metrics.json") for each in (trained, project))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from trapline.data.boxes import XYXY, iou, xyxy_to_cxcywh
+from trapline.data.detections import UNKNOWN
 from trapline.prediction.results import Part, Results
 from trapline.prediction.sorting import copy_file, folder_names
 from trapline.prediction.tables import write_csv
@@ -52,11 +53,14 @@ def choose(candidates: pd.DataFrame, count: int) -> list[int]:
     return chosen
 
 
-def _candidates(part: Part) -> pd.DataFrame:
+def with_doubt(photos: pd.DataFrame, boxes: pd.DataFrame) -> pd.DataFrame:
     """Each photo with its most doubtful box. Doubt is the chance that the likeliest answer for that box is wrong."""
-    boxes = part.boxes()
-    boxes["doubt"] = 1 - np.maximum(1 - boxes["confidence"], boxes["confidence"] * boxes["probability"])
-    worst = boxes.sort_values("doubt", ascending=False, kind="stable").drop_duplicates("file")
-    photos = part.files[part.files["failure"].isna() & part.files["frame_rate"].isna()]
-    photos = photos[["file", "fingerprint", "camera", "sequence"]]
+    named = boxes["confidence"] * boxes["probability"] * boxes["label"].ne(UNKNOWN)
+    worst = boxes.assign(doubt=1 - np.maximum(1 - boxes["confidence"], named))
+    worst = worst.sort_values("doubt", ascending=False, kind="stable").drop_duplicates("file")
     return photos.merge(worst[["file", "label", *XYXY, "doubt"]], on="file", how="left").fillna({"doubt": 0.0})
+
+
+def _candidates(part: Part) -> pd.DataFrame:
+    photos = part.files[part.files["failure"].isna() & part.files["frame_rate"].isna()]
+    return with_doubt(photos[["file", "fingerprint", "camera", "sequence"]], part.boxes())
