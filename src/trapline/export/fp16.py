@@ -13,7 +13,8 @@ _NORMALISING = ["Pow", "ReduceMean", "Sqrt"]
 
 
 def halved(model: onnx.ModelProto) -> onnx.ModelProto:
-    layers, needed, decoding = {layer.name for layer in weighted_layers(model.graph)}, set(), []
+    layers, decoding = {layer.name for layer in weighted_layers(model.graph)}, []
+    needed: set[str] = set()
     for node in reversed(model.graph.node):
         if node.name in layers or needed.intersection(node.output):
             needed.update(node.input)
