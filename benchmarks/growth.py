@@ -56,6 +56,7 @@ def tenth(whole, work):
 def retrain(first, work):
     source, data, second = DATA / "missouri-bursts", work / "new-cards", Project(work / "project")
     shutil.copytree(first.root, second.root, symlinks=True)
+    (second.private / "timings.json").unlink()
     table = pd.read_csv(source / "metadata.csv").sort_values(["sequence", "frame"])
     table = table.head(len(Catalog.load(first.path("catalog")).images) // 10)
     for file in map(Path, table["file"]):
@@ -65,7 +66,7 @@ def retrain(first, work):
     shutil.copyfile(source / "classes.txt", data / "classes.txt")
     table.to_csv(data / "metadata.csv", index=False)
     before, after = run(first, second, data)
-    print(f"With {len(table)} more images, retraining takes {after[0] / before[0]:.2f} of the first run's time")
+    print(f"With {len(table)} more images, retraining takes {after[0] / before[0]:.2f} of the first run's stage time")
 
 
 if __name__ == "__main__":

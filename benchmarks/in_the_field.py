@@ -66,7 +66,10 @@ def pooling(project):
     pooled = Detector.load(project.path("model", ARM), store_of(project))
     inputs = pooled.manifest.inputs.model_copy(update={"sequence_weight": 0})
     alone = replace(pooled, manifest=pooled.manifest.model_copy(update={"inputs": inputs}))
-    compare(truth, *(detect_images(each, pictures, truth.images, "Scoring") for each in (alone, pooled)))
+    found = [detect_images(each, pictures, truth.images, "Scoring") for each in (alone, pooled)]
+    for side in ("cis", "trans"):
+        print(f"{side} val and test")
+        compare(truth.in_splits(f"{side}_val", f"{side}_test"), *found)
 
 
 def unknown(project, other):
@@ -78,7 +81,7 @@ def unknown(project, other):
     table = by_species.agg(
         found="size", unknown=lambda names: names.eq(UNKNOWN).sum(), most=lambda names: names.mode()[0]
     )
-    print(f"{table.to_string()}\n{table['unknown'].sum()} of {table['found'].sum()} found animals come out unknown")
+    print(f"Animals found in the first frames of each burst, and their commonest name:\n{table.to_string()}")
 
 
 if __name__ == "__main__":

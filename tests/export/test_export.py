@@ -15,7 +15,7 @@ from trapline.files import read_json
 from trapline.inference.catalogued import detect_images
 from trapline.inference.detector import Detector
 from trapline.models.manifest import Manifest
-from trapline.registry.bundle import export_result
+from trapline.registry.bundle import export_result, runnable
 from trapline.stages import export as stage
 
 
@@ -58,6 +58,7 @@ def test_an_export_that_will_not_load_is_recorded_and_the_run_goes_on(staged, tm
     inputs = staged.path("catalog"), staged.path("splits"), staged.path("model", "dinov2")
     stage.export(ExportParams(max_images=1), 0, *inputs, tmp_path)
     assert export_result(tmp_path)["status"] == "failed"
+    assert runnable(tmp_path) == tmp_path, "predict must not pick it"
 
 
 def test_finding_nothing_is_not_agreement(reference):

@@ -97,12 +97,13 @@ class TwoLooks:
 
     batch_size = 1
 
-    def __init__(self, boxes, species, unknown):
+    def __init__(self, boxes, species, unknown, weakest=0.4):
         self.boxes, self.species, self.unknown = (np.array(each, float) for each in (boxes, species, unknown))
+        self.weakest = weakest
 
     def run(self, graph, pixels):
         if graph == "frame":
-            return [self.boxes[None], np.linspace(0.9, 0.8, len(self.boxes))[None, :, None]]
+            return [self.boxes[None], np.linspace(0.9, self.weakest, len(self.boxes))[None, :, None]]
         return [np.tile([0, 0, 1.0, 1.0], (len(pixels), 1)), np.ones(len(pixels)), self.species, self.unknown]
 
 
@@ -124,6 +125,10 @@ def test_a_part_of_an_animal_is_dropped_but_another_species_before_it_stays():
     boxes = [[0, 0, 1, 1], [0, 0, 0.25, 0.25], [0.5, 0.5, 0.75, 0.75]]
     table = looked_twice(boxes, [[1, 0, 0], [1, 0, 0], [0, 1, 0]], [0, 0, 0])
     assert best_species(table)["label"].tolist() == ["deer", "fox"]
+
+
+def test_a_sure_fawn_before_its_mother_is_counted():
+    assert len(best_species(looked_twice([[0, 0, 1, 1], [0, 0, 0.25, 0.25]], [[1, 0, 0]] * 2, [0, 0], 0.85))) == 2
 
 
 def test_a_picture_keeps_its_best_box_however_weak():

@@ -128,18 +128,18 @@ def test_the_crop_head_learns_from_the_best_box_on_each_animal_and_the_best_on_n
         np.testing.assert_array_equal(by_box[box], crop(picture, np.array(xyxy_norm), 28, 1.2).pixels)
 
 
-@pytest.mark.parametrize("cameras", [1, 8])
-def test_a_new_species_is_unknown_and_a_known_one_on_a_new_camera_is_not(cameras):
+def test_a_new_species_is_unknown_and_a_known_one_on_a_new_camera_is_not():
     rng = np.random.default_rng(0)
-    species, light = rng.normal(size=(5, 64)), 0.3 * rng.normal(size=(9, 64)) * (cameras > 1)
+    species, light = rng.normal(size=(5, 64)), 0.3 * rng.normal(size=(9, 64))
 
     def described(labels, at):
         return (species[labels] + light[at] + 0.5 * rng.normal(size=(len(labels), 64))).astype(np.float32)
 
-    labels, at = rng.integers(0, 4, 400), rng.integers(0, cameras, 400)
+    labels, at = rng.integers(0, 4, 400), rng.integers(0, 8, 400)
     likeness = Likeness(64)
     known, new = (torch.from_numpy(described(each, 8)) for each in (labels, np.full(400, 4)))
-    assert likeness(new).max() < 1e-6
-    likeness.fit(described(labels, at), labels, [at, np.arange(400)], share=0.03)
+    likeness.fit(described(labels, 0), labels, np.zeros(400), share=0.03)
+    assert likeness(new).max() < 1e-6, "one camera can't show how a known species varies between cameras"
+    likeness.fit(described(labels, at), labels, at, share=0.03)
     assert (likeness(known) > 0.5).float().mean() < 0.1
     assert (likeness(new) > 0.5).float().mean() > 0.95

@@ -70,7 +70,7 @@ class Detector:
         confidence = np.sqrt(candidates.confidence[:count] * present)
         found = Found(refined, confidence, self._with_unknown(species, unknown), candidates.candidate[:count])
         found = self._distinct(found)
-        return found.take(whole_rows(found.xyxy_norm, found.probabilities.argmax(axis=1)))
+        return found.take(whole_rows(found.xyxy_norm, found.confidence, found.probabilities.argmax(axis=1)))
 
     def _with_unknown(self, species: np.ndarray, unknown: np.ndarray) -> np.ndarray:
         """Only animals give up their share to it: an odd-looking person or vehicle stays one."""

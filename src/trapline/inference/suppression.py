@@ -6,6 +6,8 @@ import numpy as np
 from trapline.data.boxes import area, shared_area, xyxy_to_xywh
 
 _INSIDE = 0.7
+_AS_SURE = 0.9
+"""A box with this share of the other's confidence is an animal of its own, such as a fawn before its mother."""
 
 
 def distinct_rows(xyxy: np.ndarray, confidence: np.ndarray, max_iou: float, most: int) -> np.ndarray:
@@ -20,10 +22,11 @@ def distinct_rows(xyxy: np.ndarray, confidence: np.ndarray, max_iou: float, most
     return kept[:most]
 
 
-def whole_rows(xyxy: np.ndarray, species: np.ndarray) -> np.ndarray:
-    """Of boxes in falling confidence, all but those that nest with a surer one of their species: a part of it."""
+def whole_rows(xyxy: np.ndarray, confidence: np.ndarray, species: np.ndarray) -> np.ndarray:
+    """Of boxes in falling confidence, all but those that nest with a far surer one of their species: a part of it."""
     smaller = np.minimum(area(xyxy)[:, None], area(xyxy))
     nested = (shared_area(xyxy[:, None], xyxy) > _INSIDE * smaller) & (species[:, None] == species)
+    nested &= confidence[:, None] < _AS_SURE * confidence
     kept: list[int] = []
     for row in range(len(xyxy)):
         if not nested[row, kept].any():

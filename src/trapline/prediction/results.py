@@ -63,7 +63,7 @@ class Results:
 
         The model gives every picture its best box, however weak, but an empty picture should read as empty.
         """
-        floor = min(self.threshold, MIN_CONFIDENCE) if with_weak else self.threshold
+        floor = min(self.threshold, MIN_CONFIDENCE) if with_weak else min(self.threshold, self.manifest.threshold)
         sequences, start, count = self.files["sequence"].tolist(), 0, 0
         boxes, repeats = [], []
         for end, (file, key) in enumerate(zip(self.files["file"].tolist(), self.files["key"].tolist(), strict=True), 1):

@@ -17,7 +17,7 @@ from trapline.files import write_json
 from trapline.inference.detector import Detector
 from trapline.inference.torch_runtime import TorchRuntime
 from trapline.models.folder import load_network
-from trapline.models.manifest import Manifest
+from trapline.models.manifest import MANIFEST, Manifest
 
 
 def export(params: ExportParams, seed: int, catalog: Path, splits: Path, model: Path, out: Path) -> None:
@@ -37,6 +37,8 @@ def export(params: ExportParams, seed: int, catalog: Path, splits: Path, model: 
         outcome = {"status": status, "reasons": [str(error)]}
     if outcome["status"] == "passed":
         precisions |= export_lower_precisions(network, folder, images, pictures, params, seed)
+    else:
+        (folder / MANIFEST).unlink(missing_ok=True)  # The graphs stay, to be looked into, but nothing will run them.
     write_json(
         out / "export.json", {"status": outcome["status"], "reasons": outcome["reasons"], "precisions": precisions}
     )

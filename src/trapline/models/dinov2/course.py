@@ -65,7 +65,7 @@ def _learn_species(network: Dinov2Network, crops: FeatureFile) -> None:
     files = np.array([target.example.file for target in targets])
     sequences = np.array([target.example.sequence for target in targets])
     cameras = np.array([target.example.camera for target in targets])
-    network.likeness.fit(descriptions[own], labels[own], [cameras, sequences], network.arm.unknown_share)
+    network.likeness.fit(descriptions[own], labels[own], cameras, network.arm.unknown_share)
     logits = held_out_logits(descriptions[own], labels[own], sequences, outputs - 1)
     by_file = defaultdict(list)
     for file, chances in zip(files, softmax(logits, axis=1), strict=True):

@@ -30,10 +30,10 @@ class Likeness(nn.Module):
     def forward(self, descriptions: torch.Tensor) -> torch.Tensor:
         return ((self.bar - (self._direction(descriptions) @ self.exemplars).amax(dim=1)) / _SOFTNESS).sigmoid()
 
-    def fit(self, descriptions: np.ndarray, labels: np.ndarray, groupings: list[np.ndarray], share: float) -> None:
+    def fit(self, descriptions: np.ndarray, labels: np.ndarray, cameras: np.ndarray, share: float) -> None:
         """Keep exemplars of every species, and set the bar so that `share` of the known animals fall under it.
 
-        Each crop is compared with exemplars of other groups only, by the first of `groupings` that leaves enough.
+        Each crop is compared with other cameras' exemplars only. If too few share a species, nothing is unknown.
         """
         if not len(labels):
             return
@@ -46,13 +46,11 @@ class Likeness(nn.Module):
             turn[rows] = np.arange(len(rows))
         kept, tried = np.resize(np.argsort(turn, kind="stable")[:EXEMPLARS], EXEMPLARS), order[:_MOST_CROPS]
         self.exemplars = self._direction(points[kept]).T.contiguous()
-        cosines = (self._direction(points[tried]) @ self.exemplars).cpu().numpy()
-        for groups in groupings if share else []:
-            apart = groups[tried, None] != groups[kept]
-            known = (apart & (labels[tried, None] == labels[kept])).any(axis=1)
-            if known.sum() >= _MIN_CROPS:
-                self.bar.fill_(np.quantile(np.where(apart, cosines, -1).max(axis=1)[known], share))
-                return
+        apart = cameras[tried, None] != cameras[kept]
+        known = (apart & (labels[tried, None] == labels[kept])).any(axis=1)
+        if share and known.sum() >= _MIN_CROPS:
+            cosines = (self._direction(points[tried]) @ self.exemplars).cpu().numpy()
+            self.bar.fill_(np.quantile(np.where(apart, cosines, -1).max(axis=1)[known], share))
 
     def _direction(self, descriptions: torch.Tensor) -> torch.Tensor:
         return F.normalize((descriptions - self.mean) / self.scale, dim=1)
