@@ -126,6 +126,7 @@ stages:
       deps:
       - out/catalog
       - out/splits
+      - out/located
       - out/arms/${item}/model
       - out/arms/${item}/evaluation
       - src/trapline/stages/audit.py

@@ -107,6 +107,7 @@ arms:
     head_width: 48
     learning_rate: 0.003
     box_loss: giou
+    unknown_share: 0.03         # Of known species' animals on new cameras, may come out unknown; 0 is off
     sequence_weight: 1.0        # How far a burst's frames vote on the species; 0 is off
   yolov8n:
     family: yolov8

@@ -104,13 +104,16 @@ def audit(
     settings: str,
     catalog: Input[Dataset],
     splits: Input[Dataset],
+    located: Input[Dataset],
     model: Input[Model],
     evaluation: Input[Artifact],
     out: Output[Artifact],
 ):
     from trapline.cluster import tasks
 
-    tasks.run("audit", settings, out, catalog=catalog, splits=splits, model=model, evaluation=evaluation)
+    tasks.run(
+        "audit", settings, out, catalog=catalog, splits=splits, located=located, model=model, evaluation=evaluation
+    )
 
 
 @component

@@ -47,7 +47,8 @@ def retrain(repository: str, branch: str = ""):
         with dsl.ParallelFor(found["Output"]) as arm:
             model = pod(stages.train(settings=arm, located=located, augmented=augmented, **data), S3 + MLFLOW).output
             evaluation = pod(stages.evaluate(settings=arm, model=model, **data), S3).output
-            audit = pod(stages.audit(settings=arm, model=model, evaluation=evaluation, **data), S3).output
+            auditing = stages.audit(settings=arm, located=located, model=model, evaluation=evaluation, **data)
+            audit = pod(auditing, S3).output
             export = pod(stages.export(settings=arm, model=model, **data)).output
         outputs = {"model": model, "evaluation": evaluation, "audit": audit, "export": export}
 

@@ -48,9 +48,10 @@ def run_stages(root, shortcut, seed=0):
     for folder in (model, evaluation, out):
         folder.mkdir()
     shared = {"seed": seed, "catalog": survey, "splits": survey, "store": Store(root / "store", 10**9)}
-    catalog.in_splits("train").save(root / "located")
+    shared["located"] = root / "located"
+    catalog.in_splits("train").save(shared["located"])
     settings = TrainParams(devices=1), IngestParams(), SplitParams()
-    train("yolov8n", ARM, *settings, located=root / "located", augmented=copies, out=model, **shared)
+    train("yolov8n", ARM, *settings, augmented=copies, out=model, **shared)
     detections = detect_images(Detector.load(model), Pictures(survey), catalog.in_splits("trans_val").images, "Scoring")
     detections.to_parquet(evaluation / "detections.parquet")
     audit(AuditParams(max_images=16, pictures=1, label_images=0), model=model, evaluation=evaluation, out=out, **shared)

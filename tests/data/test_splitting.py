@@ -132,6 +132,20 @@ def test_a_cap_keeps_classes_and_cameras_varied(run):
     assert train["location"].nunique() >= 4
 
 
+def test_a_cap_cuts_no_sequence_that_was_tagged_as_one(run):
+    tagged = [row | {"bbox": None, "sequence_level_annotation": True} for row in rows("ab", 12, frames=3)]
+    images = run(tagged, max_images=7)
+    assert set(images["sequence"].value_counts()) == {3}
+    assert images["split"].eq("train").sum() == 9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_boxes_do_not_hide_the_cameras_that_a_tagged_species_needs(run, seed):
+    records = [row for camera in "abcde" for row in rows(camera, 1, labels=[f"only at {camera}"])] + rows("fgh", 1)
+    held_out = roles(run([records[0], *(row | {"bbox": None} for row in records[1:])], seed, trans_val=0))
+    assert [held_out[camera] for camera in "abcde"] == ["cis"] * 5
+
+
 @pytest.mark.parametrize("pin", [False, True])
 def test_the_sample_fills_every_split(sample, tmp_path, pin):
     catalog = read_catalog(sample, IngestParams())

@@ -1,8 +1,10 @@
 import json
 
 import pytest
+from PIL import Image
 
 import trapline
+from tests.data.surveys import write_image
 from tests.evaluation.surveys import LEFT, catalog, coco_precision, survey
 from trapline.cli import main
 from trapline.data.boxes import XYXY, xyxy_to_xywh
@@ -64,6 +66,25 @@ def test_output_with_no_species_is_scored_agnostically_and_a_failure_is_not_a_mi
     figures = scored.metrics["all"]
     assert (figures["agnostic_ap50"], figures["map50"], figures["animals_missed"], figures["images"]) == (1, None, 0, 1)
     assert len(scored.details["notes"]) == 3
+
+
+def test_truth_is_read_with_the_given_settings_and_its_events_come_from_exif(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    files = [f"cam1/{number}.jpg" for number in range(2)]
+    for second, file in enumerate(files):
+        exif = Image.Exif()
+        exif[0x0132] = f"2024:03:01 10:00:0{second}"
+        write_image(tmp_path / "truth" / file, exif=exif)
+    (tmp_path / "truth/tags.csv").write_text("file,Art\n" + "".join(f"{file},fox\n" for file in files))
+    seen = [{"category": "1", "conf": 0.9, "bbox": [0.1, 0.1, 0.3, 0.4]}]
+    megadetector(tmp_path / "md.json", [{"file": files[0], "detections": seen}, {"file": files[1], "detections": []}])
+    arguments = ["md.json", "--truth", "truth", "--json", "--set", "ingest.species_column=Art"]
+    assert main(["evaluate", *arguments]) == 0
+    figures = json.loads(capsys.readouterr().out)["all"]
+    assert (figures["agnostic_image_recall"], figures["agnostic_event_recall"]) == (0.5, 1)
+    assert main(["compare", *arguments]) == 0
+    assert main(["compare", *arguments[3:]]) == 2
+    assert "leave --set out" in capsys.readouterr().err
 
 
 def test_a_file_name_that_fits_two_cameras_is_given_to_neither(tmp_path):

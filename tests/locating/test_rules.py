@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -13,9 +14,13 @@ from trapline.data.catalog import Catalog
 from trapline.data.contact_sheet import write_machine_boxes
 from trapline.data.params import IngestParams
 from trapline.data.pictures import Pictures
+from trapline.data.privacy import read_people
 from trapline.data.reading import ingest_data
 from trapline.errors import TraplineError
 from trapline.files import read_json
+from trapline.locating import plan
+from trapline.locating.choosing import Bars
+from trapline.locating.finders import Finder, Finders
 from trapline.locating.params import LocateParams
 from trapline.stages.locate import locate
 from trapline.store import Store
@@ -146,6 +151,27 @@ def test_a_tag_labels_only_its_own_category_and_no_person_is_shown(run, tmp_path
     assert write_machine_boxes(train, Pictures(tmp_path / "catalog"), tmp_path / "sheet.jpg") == ["survey/car.jpg"]
 
 
+def test_people_whom_a_results_file_shows_are_recorded_in_every_split(run, tmp_path):
+    fox = image("fox", "fox", found=[(LEFT, 0.9)])
+    run(fox, *(image(name, "dog", found=[(RIGHT, 0.9, PERSON)]) for name in ("train", "val")), held_out=["val"])
+    assert read_people(tmp_path / "out") == ["survey/train.jpg", "survey/val.jpg"]
+
+
+def test_a_finder_that_knows_no_person_is_not_given_the_images_that_hold_one(run, tmp_path, monkeypatch):
+    def finder(name, *seen):
+        rows = [(f"survey/{file}.jpg", box, box / 2, 0, box / 2 + 0.3, 1, 0.9, label, 1.0) for file, box, label in seen]
+        table = pd.DataFrame(rows, columns="file box x1 y1 x2 y2 confidence label probability".split())
+        return lambda *_: Finder(name, Bars(0.5, 0.5, 0.5), lambda files: (table, files))
+
+    names = ["clear", "missed", "owner", "road"]
+    first = [("clear", 0, "animal"), ("owner", 0, "animal"), ("owner", 1, "person"), ("road", 1, "vehicle")]
+    monkeypatch.setattr(Finders, "detr", finder("first", *first))
+    monkeypatch.setattr(Finders, "learnt", finder("second", *((name, 0, "animal") for name in names)))
+    monkeypatch.setattr(plan, "FEWEST_TO_LEARN_FROM", 1)
+    assert taught(run(*(image(name, "dog") for name in names), source=None)) == {"clear": ["dog"], "missed": ["dog"]}
+    assert read_json(tmp_path / "out/located.json")["left_out"] == {"a box of another category": 2}
+
+
 def test_a_rock_that_is_boxed_day_after_day_is_not_named_a_fox(run):
     rng = np.random.default_rng(0)
     scene = rng.integers(0, 255, (40, 80, 3), np.uint8)
@@ -161,7 +187,7 @@ def test_a_rock_that_is_boxed_day_after_day_is_not_named_a_fox(run):
 @pytest.mark.parametrize(
     ("found", "settings", "words"),
     [
-        ([], {}, "No train image has a box.*1 .nothing found"),
+        ([], {}, "No train image has a box.*1 .nothing found.*--quick"),
         ([(LEFT, 0.6)], {"min_confidence": 0.7}, "nothing found"),
         ([(LEFT, 0.9)], {"finder": "none"}, "must not be none"),
         (None, {}, "shares no image"),

@@ -10,14 +10,16 @@ from PIL import Image
 from tests.data.surveys import snapshot, write_image
 from tests.data.test_formats import write_csv
 from trapline.data import inspection
-from trapline.data.params import IngestParams
+from trapline.data.params import IngestParams, ValidateParams
 from trapline.data.reading import read_catalog
+from trapline.data.validation import validate_catalog
 from trapline.errors import TraplineError
 from trapline.project.budget import within_budget
 from trapline.project.estimate import Estimate
 from trapline.project.intake import Intake
 from trapline.project.layout import Project
 from trapline.project.mirror import plan_mirror
+from trapline.report.page import render
 from trapline.stages.params import Params
 
 SEQUENCES = 32
@@ -90,6 +92,19 @@ def test_the_same_folder_gives_the_same_sample_on_a_busier_or_quieter_machine(ar
     plan, _ = take(archive, 40, speed)
     assert (snapshot(plan.target), plan.added, plan.displaced) == (first, [], [])
     assert "40 of 192" in plan.choice["summary"]
+
+
+def test_a_deleted_mirror_comes_back_as_the_same_sample(archive, take):
+    target = take(archive, 40)[0].target
+    first = snapshot(target)
+    shutil.rmtree(target)
+    assert snapshot(take(archive, 40)[0].target) == first
+
+
+def test_the_report_says_that_its_data_is_a_sample(archive, take):
+    validation = validate_catalog(take(archive, 40)[1], ValidateParams())[1]
+    page = render("data.html", validation=validation, splits={"splits": {}}, located={}, sheets={})
+    assert "is a sample of an archive: 152 images were left out" in page
 
 
 def test_a_new_camera_gets_its_share_and_displaces_no_more(archive, take):

@@ -14,6 +14,7 @@ from PIL import Image
 import trapline
 from tests.conftest import run_stages, small_params
 from trapline.data.catalog import SPLITS, TRANS_SPLITS, Catalog
+from trapline.data.privacy import write_people
 from trapline.evaluation.scores import average_precision
 from trapline.files import read_json, write_json
 from trapline.project.layout import Project
@@ -59,13 +60,15 @@ def test_the_page_opens_with_the_answer_and_needs_no_network(staged):
     assert not any(picture.getexif() for picture in pictures)
 
 
-@pytest.mark.parametrize("by", ["label", "detection"])
+@pytest.mark.parametrize("by", ["label", "detection", "locate"])
 def test_no_picture_of_a_person_is_shown(copy, by):
     shown = set(re.findall(r"survey/[\w/-]+\.jpg(?=</figcaption>)", page_of(copy)))
     assert len(shown) > 10
     if by == "label":
         catalog = Catalog.load(copy.path("splits"))
         replace(catalog, tags=pd.DataFrame({"file": sorted(shown), "label": "Hiker"})).save(copy.path("splits"))
+    elif by == "locate":
+        write_people(copy.path("located"), shown)
     else:
         path = copy.path("evaluation", "dinov2") / "detections.parquet"
         found = pd.read_parquet(path)

@@ -12,8 +12,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="a folder of images and their labels")
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a parameter, for this once")
+    add_set(parser)
     parser.add_argument("--labels-only", action="store_true", help="open no image; unreadable ones go unnoticed")
+
+
+def add_set(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a parameter, for this once")
 
 
 def main(args: argparse.Namespace) -> int:

@@ -4,12 +4,15 @@ import argparse
 import json
 from pathlib import Path
 
+from trapline.cli.check import add_set
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("results", type=Path, metavar="RESULTS.json", help="in MegaDetector's or SpeciesNet's format")
     parser.add_argument("--truth", type=Path, required=True, metavar="DIR", help="the labelled folder")
     parser.add_argument("--threshold", type=float, help="confidence for precision, recall and missed images (0.2)")
     add_rename(parser)
+    add_set(parser)
     parser.add_argument("--json", action="store_true", help="print the figures as JSON, by split")
 
 
@@ -27,10 +30,13 @@ def add_rename(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> None:
     from trapline.commands.evaluate import THRESHOLD, evaluate
     from trapline.progress import say
+    from trapline.project.params_file import parse_settings
     from trapline.report.summary import assessment_lines
 
     threshold = THRESHOLD if args.threshold is None else args.threshold
-    assessment = evaluate(args.results, args.truth, threshold, rename=dict(args.rename))
+    assessment = evaluate(
+        args.results, args.truth, threshold, rename=dict(args.rename), settings=parse_settings(args.set)
+    )
     if args.json:
         print(json.dumps(assessment.metrics, indent=1))
         for note in assessment.details["notes"]:

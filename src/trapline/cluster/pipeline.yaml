@@ -17,6 +17,10 @@ components:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+        located:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
         model:
           artifactType:
             schemaTitle: system.Model
@@ -540,6 +544,8 @@ components:
                 taskOutputArtifact:
                   outputArtifactKey: out
                   producerTask: evaluate
+              located:
+                componentInputArtifact: pipelinechannel--locate-out
               model:
                 taskOutputArtifact:
                   outputArtifactKey: out
@@ -992,10 +998,11 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef audit(\n    settings: str,\n    catalog: Input[Dataset],\n  \
-          \  splits: Input[Dataset],\n    model: Input[Model],\n    evaluation: Input[Artifact],\n\
-          \    out: Output[Artifact],\n):\n    from trapline.cluster import tasks\n\
-          \n    tasks.run(\"audit\", settings, out, catalog=catalog, splits=splits,\
-          \ model=model, evaluation=evaluation)\n\n"
+          \  splits: Input[Dataset],\n    located: Input[Dataset],\n    model: Input[Model],\n\
+          \    evaluation: Input[Artifact],\n    out: Output[Artifact],\n):\n    from\
+          \ trapline.cluster import tasks\n\n    tasks.run(\n        \"audit\", settings,\
+          \ out, catalog=catalog, splits=splits, located=located, model=model, evaluation=evaluation\n\
+          \    )\n\n"
         image: trapline:0.1.0
         resources:
           cpuRequest: 4.0

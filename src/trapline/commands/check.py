@@ -6,9 +6,7 @@ from typing import Any
 
 from trapline.data.reading import read_catalog
 from trapline.data.validation import validate_catalog
-from trapline.project.layout import Project
-from trapline.project.params_file import ParamsFile
-from trapline.stages.params import Params
+from trapline.project.params_file import params_here
 
 
 def check(folder: str | Path, settings: Mapping[str, Any] | None = None, labels_only: bool = False) -> dict[str, Any]:
@@ -19,10 +17,3 @@ def check(folder: str | Path, settings: Mapping[str, Any] | None = None, labels_
     params = params_here(settings)
     catalog = read_catalog(Path(folder), params.ingest, pictures=not labels_only)
     return validate_catalog(catalog, params.validate_)[1]
-
-
-def params_here(settings: Mapping[str, Any] | None) -> Params:
-    """The current folder's `params.yaml`, or the defaults, with `settings` on top. Nothing is saved."""
-    params_file = ParamsFile(Project(Path()).params_file)
-    params_file.set(settings or {})
-    return params_file.params()

@@ -14,6 +14,7 @@ from trapline.evaluation.selection import reviewed
 from trapline.files import write_text
 from trapline.progress import say
 from trapline.project.layout import Project
+from trapline.project.params_file import params_here
 from trapline.report import summary
 from trapline.report.page import render
 from trapline.stages.params import Params
@@ -29,17 +30,20 @@ def compare(
     random_split: bool = False,
     project: str | Path = ".",
     rename: Mapping[str, str] | None = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Score models on the held-out images that all can be scored on, each against the first, and write a page.
 
     A model is an arm, an arm's output folder, an MLflow run id or a results file; `A+B` averages seeds.
     With `truth`, results files are scored on that labelled folder, and no project is needed. `rename` takes their
-    names for species to the labels'.
+    names for species to the labels', and `settings` say how to read that folder, as they do for `check`.
     """
     here, page = Project(Path(project)), None if out is None else Path(out)
     if page and page.suffix.lower() != ".html":
         raise TraplineError(f"{page} would hold a web page. Give it a name that ends in .html.")
     if truth is None:
+        if settings:
+            raise TraplineError("--set says how to read the labels of --truth. Give that folder, or leave --set out.")
         if not (here.path("splits") / "splits.json").is_file():
             raise TraplineError(
                 f"{here.root.absolute()} has no finished run. Use `trapline run`, or give results files and --truth."
@@ -49,7 +53,8 @@ def compare(
     elif random_split or not models or not all(Path(seed).is_file() for each in models for seed in _seeds(str(each))):
         raise TraplineError("--truth goes with results files alone. Check their paths, or leave --truth out.")
     else:
-        params, labels = Params(), read_truth(Path(truth))
+        params = params_here(settings, here.root)
+        labels = read_truth(Path(truth), params.ingest)
     names = list(dict.fromkeys(map(str, models or params.active)))
     entrants = {name: [_entrant(seed, here, labels, rename) for seed in _seeds(name)] for name in names}
     result = comparison(labels, entrants, params.seed, params.evaluate.resamples)

@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from trapline.commands.check import params_here
 from trapline.data.cameras import new_pins, read_pins
 from trapline.data.data_set import UNKNOWN_CAMERA
 from trapline.data.findings import describe_validation, refuse_if_stopped
@@ -19,6 +18,7 @@ from trapline.errors import TraplineError
 from trapline.files import atomic_file
 from trapline.progress import say
 from trapline.project.layout import Project
+from trapline.project.params_file import params_here
 
 COLUMNS = ["file", "location", "sequence", "split"]
 

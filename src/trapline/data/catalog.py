@@ -40,6 +40,7 @@ class Catalog:
         split      one of `SPLITS`; before `split`, the published one or missing
         failure    why it can't be read, or missing
         unnamed    whether it has a label such as "unknown", which says that something is there but is no class
+        not_taken  how many images of its data set's archive were left out of the sample
         source     in `augment`'s output: the file that it is a copy of
     `boxes` has file, label, x1, y1, x2, y2, as shares of the upright picture. From `locate` on it also has `machine`,
     true of a model-labelled box, and that box's `confidence`.

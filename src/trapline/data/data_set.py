@@ -8,6 +8,7 @@ import pandas as pd
 from trapline.data.catalog import among
 from trapline.data.formats import camtrap_dp, coco, folders, table, timelapse, voc, wildlife_insights, yolo
 from trapline.data.formats.contract import Labels
+from trapline.data.joining import fill_from_tables, share_cameras_by_folder, with_tags
 from trapline.data.layout import cameras_at_level, cameras_from_folders
 from trapline.data.listing import Listing
 from trapline.data.params import IngestParams
@@ -29,7 +30,8 @@ _WITHOUT_CAMERA_TABLE = ("camtrap_dp", "wildlife_insights", "timelapse", "table"
 class DataSet:
     listing: Listing
     images: pd.DataFrame
-    """One row a file. Besides a format's columns: format, cameras_from, listed, in_two_splits, left_out."""
+    """One row a file. Besides a format's columns: format, cameras_from, listed, in_two_splits, left_out, and
+    `joined`, where boxes and a table of tags are read together."""
     marks: pd.DataFrame
 
 
@@ -43,31 +45,20 @@ def read_data_set(root: Path, params: IngestParams) -> DataSet:
     else:
         raise TraplineError(_no_labels(listing, params))
 
-    described = name
-    if not params.format and name in _WITH_BOXES and (tags := _tags_for_the_rest(labels, listing, params)):
-        labels, described = Labels.concat([labels, tags]) or labels, f"{name} and a table of tags"
+    joined = with_tags(labels, listing, params) if not params.format and name in _WITH_BOXES else None
+    labels, described = (joined, f"{name} and a table of tags") if joined else (labels, name)
     images = _one_row_each(labels.images)
     images["cameras_from"] = pd.Series("labels", images.index, "str").where(images["location"].notna())
-    if name not in _WITHOUT_CAMERA_TABLE and images[["location", "sequence"]].isna().any(axis=None):
-        images = _fill_from_tables(images, listing, params)
+    if name not in _WITHOUT_CAMERA_TABLE:
+        images = fill_from_tables(images, listing, params)
+    if joined:
+        images = share_cameras_by_folder(images, labels.marks["label"])
     unlisted = pd.Series(listing.images, dtype="str")
     unlisted = Labels.of({"file": unlisted[~among(unlisted, images["file"])]}, []).images
     images = pd.concat([images.assign(listed=True), unlisted.assign(listed=False, in_two_splits=False)])
-    images = images.assign(format=described, left_out=among(images["file"], pd.Series(listing.left_out)).to_numpy())
+    left_out = among(images["file"], pd.Series(listing.left_out)).to_numpy()
+    images = images.assign(format=described, joined=joined is not None, left_out=left_out)
     return DataSet(listing, images.reset_index(drop=True), labels.marks)
-
-
-def _tags_for_the_rest(boxed: Labels, listing: Listing, params: IngestParams) -> Labels | None:
-    """Many surveys have boxes on a few images, and a table of tags for all. The table labels those with no label."""
-    labelled = among(pd.Series(listing.images), boxed.marks["file"]).all()
-    if labelled or not any(table.has_tags(found, params) for _, found in table.file_tables(listing)):
-        return None
-    tags = timelapse.read(listing, params) or table.read(listing, params)
-    if tags is None:
-        return None
-    marks = tags.marks[~among(tags.marks["file"], boxed.marks["file"])]
-    # Those that are listed already get their cameras from `_fill_from_tables`.
-    return Labels(tags.images[~among(tags.images["file"], boxed.images["file"])], marks) if len(marks) else None
 
 
 def _no_labels(listing: Listing, params: IngestParams) -> str:
@@ -96,20 +87,6 @@ def _one_row_each(images: pd.DataFrame) -> pd.DataFrame:
     again = images[repeated].sort_values("split", key=lambda split: split.ne("train"), kind="stable").groupby("file")
     merged = again.first().assign(in_two_splits=again["split"].nunique() > 1).reset_index()
     return pd.concat([images[~repeated].assign(in_two_splits=False), merged], ignore_index=True)
-
-
-def _fill_from_tables(images: pd.DataFrame, listing: Listing, params: IngestParams) -> pd.DataFrame:
-    for file, found in table.file_tables(listing):
-        rows = Labels.of(table.describe_images(listing, file, found, params), []).images
-        cameras = rows.dropna(subset="location").assign(location=lambda rows: rows["location"].str.lower())
-        twice = cameras.drop_duplicates(["file", "location"])["file"].loc[lambda files: files.duplicated()]
-        if len(twice):
-            raise TraplineError(f"{found.path} gives {twice.iloc[0]} two cameras. Keep the right one.")
-        known = rows.groupby("file").first().reindex(images["file"]).set_index(images.index)
-        images.loc[images["location"].isna() & known["location"].notna(), "cameras_from"] = file
-        for column in ("location", "sequence", "frame", "taken", "split"):
-            images[column] = images[column].fillna(known[column])
-    return images
 
 
 def settle_cameras(images: pd.DataFrame, labels: pd.Series, params: IngestParams) -> pd.DataFrame:

@@ -46,7 +46,7 @@ def interpret(images: pd.DataFrame, marks: pd.DataFrame, params: IngestParams) -
     if params.sequence_tags:
         marks = _given_to_sequences(marks, images)
     people = [label for label in marks["label"].dropna().unique() if category(label) == "person"]
-    person = among(files, marks.loc[marks["label"].isin(people), "file"])
+    person = among(files, marks.loc[marks["label"].isin(people), "file"]) | images["shows_person"].notna()
 
     meanings = _meanings(list(marks["label"].dropna().unique()), marks.loc[marks["coarse"], "label"].unique(), params)
     marks = marks[~marks["label"].isin([label for label, meant in meanings.items() if meant is None])]

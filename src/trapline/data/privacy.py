@@ -1,11 +1,17 @@
 """Which pictures may not be shown, because they may hold a person."""
 
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
 import pandas as pd
 
-from trapline.data.catalog import Catalog
+from trapline.data.catalog import Catalog, among
 from trapline.data.detections import score
 from trapline.data.labels import category
+from trapline.files import read_json, write_json
 
+_PEOPLE = "people.json"
 PERSON_SCORE = 0.05
 """Low, since hiding a picture of an animal costs little."""
 
@@ -29,3 +35,20 @@ def files_with_people(catalog: Catalog, detections: pd.DataFrame | None = None) 
     if "source" in images:
         files.update(images.loc[images["source"].isin(files), "file"])
     return files
+
+
+def with_people(catalog: Catalog, files: Collection[str]) -> Catalog:
+    """These files flagged as showing a person, beside those that are already."""
+    images = catalog.images
+    person = among(images["file"], pd.Series(list(files))) | images.get("person", False)
+    return replace(catalog, images=images.assign(person=person))
+
+
+def write_people(located: Path, files: Collection[str]) -> None:
+    if files:
+        write_json(located / _PEOPLE, sorted(files))
+
+
+def read_people(located: Path) -> list[str]:
+    """The files, of any split, that `locate` knew to show a person."""
+    return read_json(located / _PEOPLE) if (located / _PEOPLE).is_file() else []

@@ -11,6 +11,7 @@ from trapline.data.bursts import find_bursts, frame_numbers
 from trapline.data.catalog import Catalog, among
 from trapline.data.data_set import DataSet, read_data_set, settle_cameras, settle_split
 from trapline.data.inspection import MISSING, Facts, in_threads, inspect_header, inspect_image
+from trapline.data.joining import one_name_each
 from trapline.data.meaning import interpret, one_spelling
 from trapline.data.mending import measure_boxes, mend_boxes, unsound
 from trapline.data.params import IngestParams
@@ -21,7 +22,7 @@ from trapline.progress import progress
 UNLISTED = "no label file mentions it"
 _COLUMNS = (
     "file hash width height location sequence frame taken night status split failure "
-    "data_set format cameras_from sequence_name person unnamed in_two_splits opened label_file"
+    "data_set format cameras_from sequence_name person unnamed in_two_splits opened label_file not_taken"
 ).split()
 _FACT_TYPES = {"failure": "str", "hash": "str", "exif_time": "datetime64[us]", "serial": "str", "night": "bool"}
 
@@ -37,9 +38,20 @@ def read_catalog(folder: Path, params: IngestParams, pictures: bool = True, exif
     return _assemble({"": (data_set, facts)}, params, pictures)
 
 
+def with_exif(catalog: Catalog, folder: Path, params: IngestParams) -> Catalog:
+    """A catalog that was read without pictures, with the times and cameras that only the files' headers can give."""
+    images = catalog.images
+    unplaced = images["taken"].isna() & ~images["sequence"].duplicated(keep=False)
+    unplaced |= params.cameras in ("auto", "serial") and images["cameras_from"].isna().all()
+    files = images.loc[unplaced & images["failure"].isna(), "file"].tolist()
+    return read_catalog(folder, params, pictures=False, exif_of=files) if files else catalog
+
+
 def read_labels(folder: Path, params: IngestParams | None = None, pictures: bool = True) -> Catalog:
     """One data set as truth to score against: boxes mended as for training; an image with a bad one is unreviewed."""
-    catalog = read_catalog(folder, params or IngestParams(), pictures)
+    params = params or IngestParams()
+    catalog = read_catalog(folder, params, pictures)
+    catalog = catalog if pictures else with_exif(catalog, folder, params)
     boxes, tags = measure_boxes(catalog.boxes), catalog.tags
     bad = pd.concat([boxes.loc[unsound(boxes), "file"], tags.loc[tags["label"].isna(), "file"]])
     images = catalog.images.assign(status=catalog.images["status"].mask(catalog.images["file"].isin(bad), "unreviewed"))
@@ -95,6 +107,7 @@ def _assemble(
     images = _with_sequences(images, params.sequence_gap_s)
     meant, boxes, tags = interpret(images, marks, params)
     boxes, tags = (table.sort_values("file", kind="stable", ignore_index=True) for table in (boxes, tags))
+    images["not_taken"] = images["left_out"].groupby(images["data_set"]).transform("sum")
     catalog = Catalog(images.join(meant)[_COLUMNS], boxes, tags)
     # Only now, so that a sample has the cameras and classes that the whole archive would.
     return catalog.where(~images["left_out"]) if images["left_out"].any() else catalog
@@ -139,10 +152,12 @@ def _with_sequences(images: pd.DataFrame, gap_s: float) -> pd.DataFrame:
     camera = images["data_set"] + "/" + images["location"].fillna("")
     name = images["sequence"]
     if name.isna().any():
-        rest = images[name.isna()]
+        # Where only a burst's boxed frames have a sequence, its tagged ones join them.
+        rest = images[name.isna() | images["joined"]]
         bursts = find_bursts(rest.assign(location=camera), gap_s)
         own = (rest["taken"].dt.strftime("%Y%m%dT%H%M%S-").fillna("") + rest["hash"].str[:12]).fillna(rest["file"])
-        name = name.fillna(own.loc[bursts.sort_values("frame").index].groupby(bursts["burst"]).transform("first"))
+        found = own.loc[bursts.sort_values("frame").index].groupby(bursts["burst"]).transform("first")
+        name = one_name_each(name, found.reindex(images.index), camera, camera)
     shared = camera.groupby(name).transform("nunique") > 1
     images = images.assign(sequence_name=name, sequence=name.mask(shared, camera.str.lstrip("/") + "/" + name))
     frame = images["frame"].where(images["frame"].abs() < 2**31).fillna(frame_numbers(images, "sequence"))

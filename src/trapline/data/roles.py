@@ -52,8 +52,7 @@ def choose_roles(catalog: Catalog, pinned: dict[str, str], params: SplitParams, 
 
 def _label_counts(catalog: Catalog, cameras: list[str]) -> np.ndarray:
     """Cameras × classes: the sequences that teach each class."""
-    labels = catalog.fully_labelled().boxes
-    labels = (labels if len(labels) else catalog.tags)[["file", "label"]]
+    labels = pd.concat(table[["file", "label"]] for table in (catalog.fully_labelled().boxes, catalog.tags))
     seen = labels.merge(catalog.images[["file", "location", "sequence"]]).drop_duplicates(["sequence", "label"])
     counts = seen.groupby(["location", "label"]).size().unstack(fill_value=0)
     return counts.reindex(cameras, fill_value=0).to_numpy()

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from trapline.data.cameras import Camera, Pin, recognise
@@ -109,21 +108,29 @@ def _spare_one(split: pd.Series, name: str, labels: pd.DataFrame, order: int) ->
 
 
 def capped(catalog: Catalog, limit: int, seed: int) -> Catalog:
-    """Takes from the classes in turn, and within a class from the cameras in turn."""
-    images = catalog.images
-    first_label = catalog.labels.drop_duplicates("file").set_index("file")["label"]
+    """Takes from the classes in turn, and within a class from the cameras in turn.
+
+    A sequence that was tagged as one is taken whole, as its animal may be in any frame. The last may pass the limit.
+    """
+    images, labels = catalog.images, catalog.labels
+    first_label = labels.drop_duplicates("file").set_index("file")["label"]
+    as_one = among(images["file"], labels.loc[labels["by_sequence"], "file"])
+    whole = among(images["sequence"], images.loc[as_one, "sequence"])
+    unit = images.groupby(["split", images["sequence"].where(whole), images["file"].mask(whole)], dropna=False).ngroup()
     rows = images[["split", "location"]].assign(
         label=images["file"].map(first_label).astype("str").fillna(""),
         useless=images["status"].eq("unreviewed") | catalog.unnamed,
         unboxed=images["status"].ne("boxed"),
         chance=[draw("cap", seed, each) for each in images["hash"].tolist()],
     )
-    rows = rows.sort_values("chance")
+    rows = rows.assign(unit=unit, frames=unit.map(unit.value_counts()), own_label=~as_one)
+    rows = rows.loc[~rows.sort_values(["own_label", "chance"])["unit"].duplicated()].sort_values("chance")
     rows["visit"] = rows.groupby(["split", "useless", "label", "unboxed", "location"]).cumcount()
     rows = rows.sort_values(["unboxed", "visit", "chance"])
     rows["turn"] = rows.groupby(["split", "useless", "label"]).cumcount()
-    taken = rows.sort_values(["useless", "turn", "unboxed", "chance"]).groupby("split").head(limit)
-    return catalog.where(pd.Series(np.isin(images.index, taken.index), images.index))
+    rows = rows.sort_values(["useless", "turn", "unboxed", "chance"])
+    before = rows.groupby("split")["frames"].cumsum() - rows["frames"]
+    return catalog.where(unit.isin(rows.loc[before < limit, "unit"]))
 
 
 def _summary(catalog: Catalog, params: SplitParams, notes: list[str]) -> dict[str, Any]:

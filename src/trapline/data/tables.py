@@ -63,7 +63,9 @@ class Table:
         return next((column for column in columns if column.notna().any()), self.column())
 
     def flags(self, *names: str) -> pd.Series:
-        return self.column(*names).str.lower().isin([*_YES, "1"])
+        """Marks the cells that say yes, or count at least one."""
+        text = self.column(*names).str.lower()
+        return text.isin(_YES) | text.str.fullmatch(r"0*[1-9]\d*\+?", na=False)
 
     def is_flag(self, name: str) -> bool:
         """Whether the column says yes or no in words, and nothing else."""

@@ -183,8 +183,9 @@ def _report(read: Catalog, usable: Catalog, problems: list[dict[str, Any]]) -> d
                 "name": name,
                 "format": images["format"].iloc[0],
                 "cameras_from": ", ".join(sorted(images["cameras_from"].dropna().unique())) or None,
+                "not_taken": int(images["not_taken"].iloc[0]),
             }
-            for name, images in read.images[["data_set", "format", "cameras_from"]].groupby("data_set")
+            for name, images in read.images[["data_set", "format", "cameras_from", "not_taken"]].groupby("data_set")
         ],
         "problems": sorted(problems, key=lambda problem: problem["severity"] != "stop"),
     }

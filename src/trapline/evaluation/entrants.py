@@ -14,6 +14,7 @@ from trapline.data.labels import category
 from trapline.data.listing import fold
 from trapline.data.meaning import label_key
 from trapline.data.megadetector import results_tables
+from trapline.data.params import IngestParams
 from trapline.data.reading import read_labels
 from trapline.errors import TraplineError
 from trapline.evaluation.naming import our_names, renamed, without_blanks
@@ -21,6 +22,7 @@ from trapline.evaluation.selection import CROSS_VAL, reviewed, seen_trans_images
 from trapline.evaluation.speciesnet import as_megadetector, described_taxa, is_speciesnet
 from trapline.files import read_json
 from trapline.models.manifest import Manifest
+from trapline.progress import say
 
 WHOLE = "all"
 """The split of a labelled folder taken as one."""
@@ -47,11 +49,13 @@ class Entrant:
     """What its cross-validation found."""
 
 
-def read_truth(folder: Path) -> Catalog:
+def read_truth(folder: Path, params: IngestParams) -> Catalog:
     """A labelled folder's reviewed images, in their published splits, or else in `WHOLE`."""
-    truth = reviewed(read_labels(folder, pictures=False))
+    truth = reviewed(read_labels(folder, params, pictures=False))
     if truth.images.empty:
         raise TraplineError(f"{folder} has no labelled image. `trapline check` on it says why.")
+    if truth.images["taken"].isna().all() and truth.images["sequence"].is_unique:
+        say(f"{folder} has no times or sequences, so each image counts as an event.")
     images = truth.images.astype({"split": "str", "location": "str"}).fillna({"split": WHOLE, "location": "(unknown)"})
     return replace(truth, images=images)
 

@@ -11,6 +11,7 @@ from trapline.data.labels import category
 
 UNNAMED, SEVERAL = "an unknown or coarse label", "several species"
 NOT_SEARCHED, NOTHING, DOUBT = "not searched", "nothing found", "maybe an unboxed second animal"
+OTHER = "a box of another category"
 _SAME_THING = 0.7
 """Two boxes show one thing if this much of the smaller lies in the larger: a head and its body, say."""
 

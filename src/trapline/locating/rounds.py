@@ -7,11 +7,11 @@ import pandas as pd
 
 from trapline.data.catalog import Catalog, among
 from trapline.data.labels import category
-from trapline.data.privacy import files_with_people
+from trapline.data.privacy import files_with_people, with_people
 from trapline.data.splitting import capped
 from trapline.errors import TraplineError
 from trapline.locating import plan
-from trapline.locating.choosing import DOUBT, NOT_SEARCHED, NOTHING, candidates, choose, open_tags
+from trapline.locating.choosing import DOUBT, NOT_SEARCHED, NOTHING, OTHER, candidates, choose, open_tags
 from trapline.locating.finders import Finder, Finders
 from trapline.locating.scenery import without_scenery
 
@@ -19,15 +19,18 @@ _BOXED_TO_AN_EMPTY = 4
 
 
 class Rounds:
-    """`train` is the catalog to train on: an image that gets boxes becomes `boxed`, and the rest stay as they are."""
+    """`train` is the catalog to train on: an image that gets boxes becomes `boxed`, and the rest stay as they are.
+
+    `people` are the files, of any split, that the labels or a finder say may show a person.
+    """
 
     def __init__(self, everything: Catalog, finders: Finders) -> None:
         self._everything, self._finders, self._params = everything, finders, finders.params
         train = everything.in_splits("train")
         # A burst of a published split may show its person only in a frame outside train.
-        person = among(train.images["file"], pd.Series(list(files_with_people(everything))))
+        self.people = files_with_people(everything)
         boxes = train.boxes.assign(machine=False, confidence=1.0)
-        self.train = replace(train, images=train.images.assign(person=person), boxes=boxes)
+        self.train = with_people(replace(train, boxes=boxes), self.people)
         self._tags, self._tagged = train.tags, int(train.images["status"].eq("tagged").sum())
         self._open, reasons = open_tags(train)
         self._left_out = reasons.to_dict() | dict.fromkeys(self._open["file"].tolist(), NOT_SEARCHED)
@@ -83,22 +86,26 @@ class Rounds:
         detections, searched = finder.search(tags["file"].tolist())
         found = candidates(detections, tags)
         found = found[found["confidence"] >= min(bars.best, bars.doubt)]
-        boxes, doubtful = choose(without_scenery(found, self.train.images, self._finders.pictures), bars)
+        found = without_scenery(found, self.train.images, self._finders.pictures)
+        boxes, doubtful = choose(found, bars)
 
         images, done = self.train.images, boxes["file"].drop_duplicates()
-        people = pd.Series(list(files_with_people(self.train, detections)))
-        self.train = Catalog(
-            images.assign(
-                status=images["status"].mask(among(images["file"], done), "boxed"), person=among(images["file"], people)
-            ),
+        self.people |= files_with_people(self._everything, detections)
+        train = Catalog(
+            images.assign(status=images["status"].mask(among(images["file"], done), "boxed")),
             pd.concat([self.train.boxes, boxes], ignore_index=True),
             self.train.tags[~among(self.train.tags["file"], done)].reset_index(drop=True),
         )
-        self._open = self._open[~among(self._open["file"], done)]
-        # A sequence's promise is kept once one of its frames has a box.
-        kept = tags.loc[among(tags["file"], done), "scope"].dropna()
+        self.train = with_people(train, self.people)
+        # A later finder may know no person or car, and would pass these images with theirs as background.
+        other = found.loc[(found["confidence"] - found["fit"] >= bars.doubt) & ~among(found["file"], done), "file"]
+        closed = pd.concat([done, other])
+        self._open = self._open[~among(self._open["file"], closed)]
+        # A sequence's promise is kept once one of its frames has a box, and may be by one that is closed.
+        kept = tags.loc[among(tags["file"], closed), "scope"].dropna()
         self._open = self._open.assign(scope=self._open["scope"].mask(among(self._open["scope"], kept)))
         self._left_out |= dict.fromkeys(searched, NOTHING) | dict.fromkeys(doubtful, DOUBT)
+        self._left_out |= dict.fromkeys(other.tolist(), OTHER)
         for file in done.tolist():
             del self._left_out[file]
         self._boxed_by[finder.name] = len(done)

@@ -9,8 +9,8 @@ import pandas as pd
 
 from trapline.data.catalog import Catalog, among
 from trapline.data.listing import is_image, may_hold_labels, read_left_out
-from trapline.data.params import BudgetParams, IngestParams
-from trapline.data.reading import read_catalog
+from trapline.data.params import BudgetParams
+from trapline.data.reading import read_catalog, with_exif
 from trapline.data.subset import describe_subset, rank_sequences
 from trapline.errors import TraplineError
 from trapline.files import digest
@@ -45,13 +45,14 @@ def within_budget(whole: MirrorPlan, params: Params, cost: Cost) -> MirrorPlan:
     budget, earlier, left_out = params.budget.model_dump(), whole.choice, read_left_out(whole.working_folder)
     stamps = {file: stamp[:2] for file, stamp in whole.stamps.items()}
     inputs = digest(stamps, budget, params.ingest.model_dump(), params.seed)
-    if earlier.get("inputs") == inputs:
+    # The record is this machine's, and outlasts a mirror that was deleted or checked out at another commit.
+    if (earlier.get("inputs"), earlier.get("left_out")) == (inputs, digest(sorted(left_out))):
         return whole.without(left_out)
 
     catalog = read_catalog(whole.source, params.ingest, pictures=False)  # Labels that can't be read are refused here.
     statuses = catalog.images["status"].value_counts()
     load = Load(whole.images, whole.total_bytes, int(statuses.get("tagged", 0)), int(statuses.get("boxed", 0)))
-    choice = {"inputs": inputs, "budget": budget, "load": load}
+    choice = {"inputs": inputs, "budget": budget, "load": load, "left_out": digest([])}
     same_budget = budget == earlier.get("budget", budget if left_out else BudgetParams().model_dump())
     at_least = whole.images_mirrored if same_budget else 0
     needed = cost(load)
@@ -59,13 +60,15 @@ def within_budget(whole: MirrorPlan, params: Params, cost: Cost) -> MirrorPlan:
     if at_least >= whole.images or not (limit or needed.disk_bytes > room(whole.project, needed.disk_bytes)):
         return replace(whole, choice=choice)
 
-    catalog = _with_exif(catalog, whole, params.ingest)
+    catalog = with_exif(catalog, whole.source, params.ingest)
     catalog = catalog.where(among(catalog.images["file"], pd.Series(list(filter(is_image, whole.stamps)))))
     shared = set(filter(may_hold_labels, whole.stamps)).difference(catalog.images["label_file"].dropna().tolist())
     taken, load = _choose(catalog, whole, shared, params, cost, at_least)
     summary = f"All of {whole.source.name} won't fit {limit or 'the disk'}. {describe_subset(catalog, taken)}"
     files = shared.union(*(taken.images[column].dropna().tolist() for column in ("file", "label_file")))
-    return replace(whole, choice=choice | {"load": load, "summary": summary}).without(whole.stamps.keys() - files)
+    left_out = sorted(whole.stamps.keys() - files)
+    choice |= {"load": load, "summary": summary, "left_out": digest(left_out)}
+    return replace(whole, choice=choice).without(left_out)
 
 
 def budget_passed(budget: BudgetParams, needed: Estimate) -> str | None:
@@ -73,15 +76,6 @@ def budget_passed(budget: BudgetParams, needed: Estimate) -> str | None:
     if budget.hours and needed.seconds > budget.hours * 3600:
         return f"budget.hours={budget.hours:g}"
     return f"budget.gb={budget.gb:g}" if budget.gb and needed.disk_bytes > budget.gb * 1e9 else None
-
-
-def _with_exif(catalog: Catalog, whole: MirrorPlan, params: IngestParams) -> Catalog:
-    """With the times and cameras that only the files' headers can give."""
-    images = catalog.images
-    unplaced = images["taken"].isna() & ~images["sequence"].duplicated(keep=False)
-    unplaced |= params.cameras in ("auto", "serial") and images["cameras_from"].isna().all()
-    files = images.loc[unplaced & images["failure"].isna(), "file"].tolist()
-    return read_catalog(whole.source, params, pictures=False, exif_of=files) if files else catalog
 
 
 def _choose(

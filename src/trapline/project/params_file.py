@@ -11,6 +11,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from trapline.errors import TraplineError
 from trapline.files import write_text
 from trapline.models.families import SHIPPED_ARMS
+from trapline.project.layout import Project
 from trapline.section import Section
 from trapline.stages.params import Params, read_yaml
 
@@ -78,6 +79,13 @@ class ParamsFile:
     def _add_arm(self, name: str) -> None:
         if name in SHIPPED_ARMS:
             self._values["arms"].setdefault(name, _spelt_out(SHIPPED_ARMS[name]))
+
+
+def params_here(settings: Mapping[str, Any] | None, root: Path = Path()) -> Params:
+    """The folder's `params.yaml`, or the defaults, with `settings` on top. Nothing is saved."""
+    params_file = ParamsFile(Project(root).params_file)
+    params_file.set(settings or {})
+    return params_file.params()
 
 
 def parse_settings(pairs: Sequence[str]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from trapline.audit.params import AuditParams
 from trapline.audit.subject import Subject
 from trapline.data.catalog import Catalog
 from trapline.data.pictures import Pictures
-from trapline.data.privacy import files_with_people
+from trapline.data.privacy import files_with_people, read_people, with_people
 from trapline.files import write_json
 from trapline.inference.detector import Detector
 from trapline.progress import say
@@ -20,10 +20,19 @@ from trapline.training.held_out import HELD_OUT
 
 
 def audit(
-    params: AuditParams, seed: int, catalog: Path, splits: Path, model: Path, evaluation: Path, store: Store, out: Path
+    params: AuditParams,
+    seed: int,
+    catalog: Path,
+    splits: Path,
+    located: Path,
+    model: Path,
+    evaluation: Path,
+    store: Store,
+    out: Path,
 ) -> None:
     """Write `audit.json`, `labels.csv` and their pictures. A failed audit is recorded, not raised."""
-    subject = Subject(Detector.load(model, store), Catalog.load(splits), Pictures(catalog))
+    truth = with_people(Catalog.load(splits), read_people(located))
+    subject = Subject(Detector.load(model, store), truth, Pictures(catalog))
     detections = pd.read_parquet(evaluation / "detections.parquet")
     held_out = pd.read_parquet(path) if (path := model / HELD_OUT).exists() else None
     gallery = Gallery(subject, files_with_people(subject.catalog, detections), out)

@@ -75,7 +75,7 @@ STAGES = {
         Stage(
             "audit",
             "audit",
-            (*_DATA, "model", "evaluation"),
+            (*_DATA, "located", "model", "evaluation"),
             ("audit", "seed"),
             (*_MODEL_CODE, "audit"),
             uses_store=True,

@@ -5,6 +5,7 @@ from pathlib import Path
 from trapline.data.catalog import Catalog
 from trapline.data.contact_sheet import write_machine_boxes
 from trapline.data.pictures import Pictures
+from trapline.data.privacy import write_people
 from trapline.errors import TraplineError
 from trapline.files import write_json
 from trapline.locating.finders import Finders
@@ -22,13 +23,15 @@ def locate(params: LocateParams, seed: int, catalog: Path, splits: Path, store: 
     rounds.run()
     train, summary = rounds.train, rounds.summary()
     if train.fully_labelled().boxes.empty:
+        few = " If --quick or split.max_images left few to search, run without it." if summary["finder"] else ""
         raise TraplineError(
-            f"No train image has a box. {summary['summary']} Box some images, or name MegaDetector's results with "
+            f"No train image has a box. {summary['summary']}{few} Box some images, or name MegaDetector's results with "
             "--set locate.source=FILE; locate.finder must not be none."
         )
     if summary["summary"]:
         say(summary["summary"])
     train.save(out)
     write_json(out / "located.json", summary)
+    write_people(out, rounds.people)
     if summary["boxes"]:
         write_machine_boxes(train, pictures, out / "contact-sheet.jpg")

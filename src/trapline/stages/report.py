@@ -4,6 +4,7 @@ from pathlib import Path
 
 from trapline.data.catalog import Catalog
 from trapline.data.pictures import Pictures
+from trapline.data.privacy import read_people, with_people
 from trapline.files import read_json, write_json, write_text
 from trapline.report.run_page import ArmResults, run_page
 from trapline.stages.graph import ArmFolders
@@ -22,7 +23,7 @@ def report(
     out: Path,
 ) -> None:
     """Write the page that a person reads, and every arm's metrics in one file."""
-    truth = Catalog.load(splits)
+    truth = with_people(Catalog.load(splits), read_people(located))
     results = {name: ArmResults.load(truth, **vars(arms[name])) for name in active}
     sheets = {"augmented": augmented, "located": located}
     page = run_page(

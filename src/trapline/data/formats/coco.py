@@ -46,7 +46,7 @@ def _read_file(listing: Listing, file: str, params: IngestParams) -> Labels | No
     # Plain COCO has no class for empty: there, an image with no annotation is a background.
     if EMPTY not in names.values() and images[["location", "sequence"]].isna().all(axis=None):
         backgrounds = files[~among(files, marks["file"])]
-        marks = pd.concat([marks, pd.DataFrame({"file": backgrounds, "label": EMPTY})])
+        marks = pd.concat([marks, pd.DataFrame({"file": backgrounds, "label": EMPTY, "inferred": True})])
     return Labels.of(images, marks)
 
 

@@ -23,9 +23,10 @@ IMAGE_COLUMNS = {
     "stated_width": "float64",
     "stated_height": "float64",
     "label_file": "str",
+    "shows_person": "float64",
 }
 _MARK_COLUMNS = {"file": "str", "label": "str", **dict.fromkeys(XYXY, "float64")}
-_MARK_FLAGS = ["boxed", "in_pixels", "by_sequence", "coarse"]
+_MARK_FLAGS = ["boxed", "in_pixels", "by_sequence", "coarse", "inferred"]
 _SPLIT_WORD = re.compile(r"(?<![a-z])(?:(cis|trans)[ _-]?)?(train|val|test)(?:ing|id|idation)?(?![a-z])")
 _SPLIT_FOLDER = re.compile(_SPLIT_WORD.pattern + r"\d*")
 
@@ -34,6 +35,7 @@ _SPLIT_FOLDER = re.compile(_SPLIT_WORD.pattern + r"\d*")
 class Labels:
     """`images` has `IMAGE_COLUMNS`; `split` may also be `val` or `test`, and the stated size is the labels' own.
     `label_file` is the file that labels this image and no other, in the formats that have such files.
+    `shows_person` is 1 where a table's row says so, and else missing.
 
     `marks` has a row for each label on an image:
         file, label   the label is missing if its class is not a listed one
@@ -41,6 +43,7 @@ class Labels:
         x1 … y2       shares of the picture, or pixels if `in_pixels`
         by_sequence   it was given to the whole sequence, and means "in at least one frame"
         coarse        the format ranks the label above species
+        inferred      it says `EMPTY` only because the image has no box
     """
 
     images: pd.DataFrame

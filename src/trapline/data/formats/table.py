@@ -7,6 +7,7 @@ import pandas as pd
 
 from trapline.data.boxes import XYXY
 from trapline.data.formats.contract import EMPTY, Labels, split_in_name
+from trapline.data.labels import category
 from trapline.data.listing import Listing, folder_of
 from trapline.data.meaning import label_key
 from trapline.data.params import IngestParams
@@ -28,6 +29,8 @@ _FLAGS = {EMPTY: ("empty", "blank", "is_blank"), "person": ("person", "human"), 
 _FOOTER = r"(grand |sub)?(totals?|sum|summe):?|[`~=_*-]+"
 _POSITION = r"\d+(\s*[/|]\s*|\s+of\s+| )\d+"
 """As in `2 of 3`, which cameras call the sequence, though it is the frame's place in it."""
+_EPISODE = r"^(\d+):(\d+)\|\d+$"
+"""As in `23:1|7`, the first of episode 23's seven frames. Timelapse writes it to any field that the user picks."""
 
 
 def read(listing: Listing, params: IngestParams) -> Labels | None:
@@ -74,9 +77,32 @@ def describe_images(listing: Listing, file: str, table: Table, params: IngestPar
             "frame": table.numbers("frame", "frame_num", "frame_number"),
             "taken": taken,
             "split": splits.map({name: split_in_name(name) for name in splits.dropna().unique()}),
+            "shows_person": pd.Series(1.0, paths.index).where(shows_person(table, params)),
         }
-    ).dropna(subset="file")
+    )
+    images = (_with_episodes(images, table) if table.has("RelativePath") else images).dropna(subset="file")
     return images.assign(file=listing.locate(images["file"], file, images["location"].fillna("")))
+
+
+def _with_episodes(images: pd.DataFrame, table: Table) -> pd.DataFrame:
+    """Episodes are numbered from 1 each time a field is filled, so a number counts only within its folder."""
+    for key in table.cells:
+        if table.cells[key].str.strip().str.match(_EPISODE).any():
+            episode = table.column(key).str.extract(_EPISODE)
+            folder = table.column("RelativePath").fillna("").str.replace("\\", "/")
+            return images.assign(sequence=folder + ":" + episode[0], frame=episode[1].astype(float))
+    return images
+
+
+def shows_person(table: Table, params: IngestParams) -> pd.Series:
+    """Marks the rows that flag, count or name a person."""
+    rows = pd.Series(False, table.cells.index)
+    for name in filter(table.has, (*_FLAGS["person"], *params.count_columns)):
+        if category(name) == "person":
+            rows |= table.flags(name)
+    for cells in map(table.column, _species_columns(table, params)):
+        rows |= cells.isin([cell for cell in cells.dropna().unique() if category(cell) == "person"])
+    return rows
 
 
 def has_tags(table: Table, params: IngestParams) -> bool:

@@ -39,8 +39,8 @@ def read(listing: Listing, params: IngestParams) -> Labels | None:
                 "stated_height": number(root.findtext("size/height")),
             }
         )
-        objects = root.findall("object")
-        marks += [{"file": image, **_mark(each)} for each in objects] or [{"file": image, "label": EMPTY}]
+        boxes = [{"file": image, **_mark(each)} for each in root.findall("object")]
+        marks += boxes or [{"file": image, "label": EMPTY, "inferred": True}]
     return Labels.of(images, marks) if images else None
 
 

@@ -24,7 +24,8 @@ def read(listing: Listing, params: IngestParams) -> Labels | None:
     marks: list[dict[str, Any]] = []
     for image, label_file in label_files.items():
         lines = [line.split() for line in _text(listing.root / label_file).splitlines() if line.strip()]
-        marks += [{"file": image, **_mark(line, names)} for line in lines] or [{"file": image, "label": EMPTY}]
+        boxes = [{"file": image, **_mark(line, names)} for line in lines]
+        marks += boxes or [{"file": image, "label": EMPTY, "inferred": True}]
     splits = [split_in_folders(folder_of(image)) for image in listing.images]
     images = {"file": listing.images, "split": splits, "label_file": list(map(label_files.get, listing.images))}
     return Labels.of(images, marks)
