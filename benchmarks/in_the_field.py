@@ -42,7 +42,8 @@ def compare(truth, before, after):
     print(f"On {len(truth.images)} images with {len(truth.boxes)} boxes:")
     for metric in ("map50_supported", "map50"):
         gain, (new, old) = paired_difference(*scores, metric), (each.estimate(metric).value for each in scores)
-        print(f"  {metric}: {old:.3f} to {new:.3f}, a gain of {gain.value:.3f} ({gain.low:.3f} to {gain.high:.3f})")
+        if gain.low is not None:
+            print(f"  {metric}: {old:.3f} to {new:.3f}, by {gain.value:+.3f} ({gain.low:.3f} to {gain.high:.3f})")
 
 
 def labels(project):
