@@ -36,12 +36,17 @@ def area(xyxy: np.ndarray) -> np.ndarray:
     return np.prod(np.clip(xyxy[..., 2:] - xyxy[..., :2], 0, None), axis=-1)
 
 
-def shared_area(a_xyxy: np.ndarray, b_xyxy: np.ndarray) -> np.ndarray:
+def _shared_area(a_xyxy: np.ndarray, b_xyxy: np.ndarray) -> np.ndarray:
     corners = np.maximum(a_xyxy[..., :2], b_xyxy[..., :2]), np.minimum(a_xyxy[..., 2:], b_xyxy[..., 2:])
     return area(np.concatenate(corners, axis=-1))
 
 
 def iou(a_xyxy: np.ndarray, b_xyxy: np.ndarray) -> np.ndarray:
     """Intersection over union, broadcast: `iou(a[:, None], b)` is every pair."""
-    shared = shared_area(a_xyxy, b_xyxy)
+    shared = _shared_area(a_xyxy, b_xyxy)
     return shared / np.maximum(area(a_xyxy) + area(b_xyxy) - shared, 1e-12)
+
+
+def nesting(a_xyxy: np.ndarray, b_xyxy: np.ndarray) -> np.ndarray:
+    """The share of the smaller box that lies in the other, broadcast like `iou`. Both must have an area."""
+    return _shared_area(a_xyxy, b_xyxy) / np.minimum(area(a_xyxy), area(b_xyxy))

@@ -82,11 +82,16 @@ class Detector:
         return found.take(distinct_rows(found.xyxy_norm, found.confidence, self.manifest.inputs.nms_iou, MOST_BOXES))
 
     def _calibrated(self, found: Found) -> Found:
-        slope, offset = self.manifest.calibration
-        confidence = 1 / (1 + np.exp(-(slope * logit(found.confidence) + offset)))
+        confidence = scaled(found.confidence, self.manifest.calibration)
         # The best box stays however weak it is, so that a threshold can be found that keeps nearly every animal.
         kept = (confidence >= MIN_CONFIDENCE) | (np.arange(len(confidence)) == 0)
         return replace(found, confidence=confidence).take(kept)
+
+
+def scaled(confidence: np.ndarray, calibration: tuple[float, float]) -> np.ndarray:
+    """Platt scaling: a slope and an offset on the logit."""
+    slope, offset = calibration
+    return 1 / (1 + np.exp(-(slope * logit(confidence) + offset)))
 
 
 def logit(chance: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from trapline.data.boxes import area, shared_area, xyxy_to_xywh
+from trapline.data.boxes import area, nesting, xyxy_to_xywh
 
 _INSIDE = 0.7
 _AS_SURE = 0.9
@@ -24,8 +24,7 @@ def distinct_rows(xyxy: np.ndarray, confidence: np.ndarray, max_iou: float, most
 
 def whole_rows(xyxy: np.ndarray, confidence: np.ndarray, species: np.ndarray) -> np.ndarray:
     """Of boxes in falling confidence, all but those that nest with a far surer one of their species: a part of it."""
-    smaller = np.minimum(area(xyxy)[:, None], area(xyxy))
-    nested = (shared_area(xyxy[:, None], xyxy) > _INSIDE * smaller) & (species[:, None] == species)
+    nested = (nesting(xyxy[:, None], xyxy) > _INSIDE) & (species[:, None] == species)
     nested &= confidence[:, None] < _AS_SURE * confidence
     kept: list[int] = []
     for row in range(len(xyxy)):

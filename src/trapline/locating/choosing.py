@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from trapline.data.boxes import XYXY, area
+from trapline.data.boxes import XYXY, area, nesting
 from trapline.data.catalog import Catalog, among
 from trapline.data.labels import category
 
@@ -67,7 +67,7 @@ def choose(found: pd.DataFrame, bars: Bars) -> tuple[pd.DataFrame, list[str]]:
     for file, rows in found.groupby("file").indices.items():
         kept: list[int] = []
         for row in rows[wanted[rows] | doubtful[rows]]:
-            if kept and _shared(xyxy_norm[row], xyxy_norm[kept]).max() >= _SAME_THING:
+            if kept and nesting(xyxy_norm[row], xyxy_norm[kept]).max() >= _SAME_THING:
                 continue
             if not wanted[row]:
                 left_out += [str(file)] if kept else []
@@ -77,8 +77,3 @@ def choose(found: pd.DataFrame, bars: Bars) -> tuple[pd.DataFrame, list[str]]:
             chosen += kept
     boxes = found.iloc[chosen]
     return boxes[["file", *XYXY]].assign(label=boxes["tag"], machine=True, confidence=boxes["fit"]), left_out
-
-
-def _shared(one_xyxy: np.ndarray, others_xyxy: np.ndarray) -> np.ndarray:
-    corners = np.maximum(one_xyxy[:2], others_xyxy[:, :2]), np.minimum(one_xyxy[2:], others_xyxy[:, 2:])
-    return area(np.concatenate(corners, axis=1)) / np.minimum(area(one_xyxy), area(others_xyxy))

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from trapline.data.catalog import Catalog
@@ -11,7 +10,7 @@ from trapline.evaluation.choice import scoring
 from trapline.evaluation.matching import hits, in_images
 from trapline.evaluation.scores import Scores
 from trapline.evaluation.sightings import Sightings
-from trapline.inference.detector import logit
+from trapline.inference.detector import logit, scaled
 from trapline.models.manifest import Manifest
 
 MIN_OF_EACH = 10
@@ -34,17 +33,16 @@ def calibrate(manifest: Manifest, truth: Catalog, detections: pd.DataFrame, out_
     made = chosen.dropna(subset="confidence")
     if not made["true"].any():
         return manifest
-    slope, offset = _platt(_first_enough(presence, MIN_OF_EACH)) or manifest.calibration
-    confidence = np.append(expit(slope * logit(made["confidence"].to_numpy()) + offset), 0)
+    calibration = _platt(_first_enough(presence, MIN_OF_EACH)) or manifest.calibration
+    confidence = np.append(scaled(made["confidence"].to_numpy(), calibration), 0)
     last = np.argmax(made["true"].cumsum().to_numpy() / (np.arange(1, len(made) + 1) + chosen["true"].sum()))
     threshold = max(0.02, round(float(confidence[last : last + 2].mean()), 3))
-    return manifest.model_copy(update={"calibration": (slope, offset), "threshold": threshold})
+    return manifest.model_copy(update={"calibration": calibration, "threshold": threshold})
 
 
 def calibrated(detections: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
     """Raw detections with the confidence that the calibrated model would give them."""
-    slope, offset = manifest.calibration
-    return detections.assign(confidence=expit(slope * logit(detections["confidence"].to_numpy()) + offset))
+    return detections.assign(confidence=scaled(detections["confidence"].to_numpy(), manifest.calibration))
 
 
 def _from_boxes(truth: Catalog, detections: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
