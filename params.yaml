@@ -98,6 +98,7 @@ arms:
     batch_size: 8
     pretrained: true            # true downloads weights, false starts from random, or a file
     validate_every: 0           # 0, as only the finished model can be scored
+    teacher: null               # An arm that trains first, and labels unreviewed images for this one
     backbone: vit_small_patch14_reg4_dinov2.lvd142m # A DINOv2 model of timm
     frame_hw: [336, 448]        # The whole picture's input size
     frame_blocks: 8             # Transformer blocks that the frame passes
@@ -115,6 +116,7 @@ arms:
     batch_size: 16
     pretrained: true            # true downloads weights, false starts from random, or a file
     validate_every: 5           # Score on the val splits every N epochs and keep the best
+    teacher: null               # An arm that trains first, and labels unreviewed images for this one
     preset: null                # cpu scales down whatever is still at the thesis' value
     scale: n                    # n, s, m, l or x
     gam: false                  # Global attention at layer 9
@@ -143,6 +145,7 @@ arms:
     batch_size: 16
     pretrained: true            # true downloads weights, false starts from random, or a file
     validate_every: 1           # Score on the val splits every N epochs and keep the best
+    teacher: null               # An arm that trains first, and labels unreviewed images for this one
     preset: null                # cpu scales down whatever is still at the thesis' value
     scale: s                    # n, s, m, l or x
     gam: false                  # Global attention at layer 9
@@ -171,6 +174,7 @@ arms:
     batch_size: 16
     pretrained: true            # true downloads weights, false starts from random, or a file
     validate_every: 1           # Score on the val splits every N epochs and keep the best
+    teacher: null               # An arm that trains first, and labels unreviewed images for this one
     preset: null                # cpu scales down whatever is still at the thesis' value
     scale: s                    # n, s, m, l or x
     gam: false                  # Global attention at layer 9
@@ -199,6 +203,7 @@ arms:
     batch_size: 16
     pretrained: true            # true downloads weights, false starts from random, or a file
     validate_every: 1           # Score on the val splits every N epochs and keep the best
+    teacher: null               # An arm that trains first, and labels unreviewed images for this one
     preset: null                # cpu scales down whatever is still at the thesis' value
     scale: s                    # n, s, m, l or x
     gam: true                   # Global attention at layer 9
@@ -227,6 +232,7 @@ arms:
     batch_size: 16
     pretrained: true            # true downloads weights, false starts from random, or a file
     validate_every: 1           # Score on the val splits every N epochs and keep the best
+    teacher: null               # An arm that trains first, and labels unreviewed images for this one
     preset: null                # cpu scales down whatever is still at the thesis' value
     scale: s                    # n, s, m, l or x
     gam: true                   # Global attention at layer 9

@@ -1,92 +1,23 @@
-"""What every family must do, through the contract alone."""
+"""The shared family tests cover every family."""
 
-import numpy as np
-import pytest
-import torch
+import re
+from pathlib import Path
 
-from trapline.data.catalog import Catalog
-from trapline.data.pictures import Pictures
-from trapline.data.preprocessing import letterbox
-from trapline.evaluation.scores import average_precision
-from trapline.export.graphs import write_graphs
-from trapline.export.tensorrt_rules import tensorrt_objections
-from trapline.inference.catalogued import detect_images
-from trapline.inference.detector import Detector
-from trapline.inference.torch_runtime import TorchRuntime
+from tests.models.family import FamilyTests
 from trapline.models.families import FAMILIES, SHIPPED_ARMS
-from trapline.models.folder import save_model
-from trapline.models.manifest import Manifest
-from trapline.models.network import TrainingSet
-from trapline.training.examples import training_examples
-from trapline.training.loop import fit
-
-MEMORISING = {
-    "dinov2": ("dinov2", {"epochs": 6}),
-    "yolov8": ("yolov8n", {"epochs": 120}),
-}
 
 
-@pytest.fixture(scope="module")
-def few(prepared):
-    train = Catalog.load(prepared.path("splits")).in_splits("train").fully_labelled()
-    return train.where(train.images["file"].isin(train.boxes.groupby("label").head(3)["file"]))
+def test_every_family_takes_the_shared_tests():
+    sources = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
+    tested = re.findall(r'\(FamilyTests\):\s+arm = "([\w-]+)"', sources)
+    assert {SHIPPED_ARMS[arm].family for arm in tested} == set(FAMILIES)
 
 
-@pytest.fixture(scope="module")
-def pictures(prepared):
-    return Pictures(prepared.path("catalog"))
+class TestDinov2(FamilyTests):
+    arm = "dinov2"
+    changes = {"epochs": 6}
 
 
-@pytest.fixture(scope="module", params=FAMILIES)
-def detector(request, few, pictures):
-    name, changes = MEMORISING[request.param]
-    shrunk = SHIPPED_ARMS[name].shrunk()
-    arm = type(shrunk).model_validate(shrunk.model_dump() | changes)
-    torch.manual_seed(0)
-    network = arm.build(len(few.classes))
-    fit(network, TrainingSet(training_examples(few, few.classes), pictures, seed=0))
-    manifest = Manifest(
-        arm=name,
-        recipe=arm.model_dump(mode="json"),
-        classes=few.classes,
-        inputs=network.inputs,
-        max_side=1024,
-        data_hash="",
-        cameras=[],
-    )
-    return Detector(manifest, TorchRuntime(network))
-
-
-def test_learns_a_few_images(detector, few, pictures):
-    assert average_precision(few, detect_images(detector, pictures, few.images, "")).map50 >= 0.9
-
-
-def test_saves_and_loads_to_the_same_detections(detector, few, pictures, tmp_path):
-    save_model(detector.runtime.network, detector.manifest, tmp_path)
-    before, after = (detect_images(each, pictures, few.images, "") for each in (detector, Detector.load(tmp_path)))
-    assert len(before)
-    assert before.equals(after)
-
-
-def test_exports_to_the_same_numbers_in_graphs_that_tensorrt_takes(detector, few, pictures, tmp_path):
-    paths = write_graphs(detector.runtime.network, tmp_path)
-    detector.manifest.model_copy(update={"runtime": "onnx"}).save(tmp_path)
-    assert [objection for path in paths for objection in tensorrt_objections(path)] == []
-    exported = Detector.load(tmp_path)
-    for file in few.images["file"]:
-        (original,), (copy,) = (each.detect([pictures.read(file)]) for each in (detector, exported))
-        np.testing.assert_allclose(copy.xyxy_norm[0], original.xyxy_norm[0], atol=2e-3)
-        np.testing.assert_allclose(copy.confidence[0], original.confidence[0], atol=5e-3)
-        np.testing.assert_allclose(copy.probabilities[0], original.probabilities[0], atol=5e-3)
-
-
-def test_a_detection_has_a_gradient_at_its_audit_layer(detector, few, pictures):
-    network, picture = detector.runtime.network, pictures.read(few.images["file"][0])
-    candidate, maps = int(detector.detect([picture])[0].candidate[0]), []
-    layer = network.get_submodule(network.audit_layer_for(candidate))
-    with layer.register_forward_hook(lambda _layer, _inputs, output: maps.append(output)):
-        pixels = torch.from_numpy(letterbox(picture, network.inputs.frame_hw).pixels[None]).float()
-        _, scores = network.graphs()["frame"](pixels.to(detector.runtime.device).requires_grad_())
-    (gradient,) = torch.autograd.grad(scores[0, candidate].sum(), maps[0])
-    assert gradient.ndim == 4
-    assert gradient.abs().sum() > 0
+class TestYolov8(FamilyTests):
+    arm = "yolov8n"
+    changes = {"epochs": 120}

@@ -19,6 +19,7 @@ class Arm(Section, ABC):
     batch_size: int = Field(ge=1)
     pretrained: bool | str = Field(True, description="true downloads weights, false starts from random, or a file")
     validate_every: int = Field(0, ge=0, description="Score on the val splits every N epochs and keep the best")
+    teacher: str | None = Field(None, description="An arm that trains first, and labels unreviewed images for this one")
 
     @abstractmethod
     def build(self, classes: int) -> "Network":

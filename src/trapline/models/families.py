@@ -1,13 +1,14 @@
-"""The families, and the arms that they ship, by name."""
+"""The families, and the arms that they ship, by name. A family is a package here whose `arm.py` has `ARMS`."""
 
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from trapline.errors import TraplineError
 from trapline.models.arm import Arm
-from trapline.models.dinov2 import arm as dinov2
-from trapline.models.yolov8 import arm as yolov8
 
-SHIPPED_ARMS: dict[str, Arm] = {**dinov2.ARMS, **yolov8.ARMS}
+_MODULES = [f"{__package__}.{path.parent.name}.arm" for path in sorted(Path(__file__).parent.glob("*/arm.py"))]
+SHIPPED_ARMS: dict[str, Arm] = {name: arm for module in _MODULES for name, arm in import_module(module).ARMS.items()}
 FAMILIES: dict[str, type[Arm]] = {arm.family: type(arm) for arm in SHIPPED_ARMS.values()}
 
 

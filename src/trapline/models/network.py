@@ -36,6 +36,8 @@ class TrainingSet:
     seed: int
     scratch: Path | None = None
     """Where a family may keep large files while it trains; by default the system's place for them."""
+    teacher: "Network | None" = None
+    """The trained network of the arm's `teacher`, with the same classes."""
 
 
 class Lesson(nn.Module, ABC):
