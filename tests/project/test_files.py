@@ -25,14 +25,44 @@ def test_the_checkouts_own_files_are_what_a_new_project_gets(tmp_path):
 
 def test_a_new_params_file_holds_the_defaults(tmp_path):
     ParamsFile(tmp_path / "params.yaml").save()
-    assert read_yaml(tmp_path / "params.yaml") == Params().as_dict()
+    assert Params.load(tmp_path / "params.yaml") == Params()
+    assert read_yaml(tmp_path / "params.yaml")["arms"].keys() == Params().arms.keys()
+
+
+def changed(path, settings):
+    file = ParamsFile(path)
+    file.set(settings)
+    file.save()
+    return read_yaml(path)
+
+
+def test_an_arm_has_one_line_until_it_is_activated_and_keeps_its_edits(tmp_path):
+    path, line = tmp_path / "params.yaml", "  yolov8s-wiou: {family: yolov8, box_loss: wiou-v3}\n"
+    assert changed(path, {})["arms"]["dinov2"] == Params().as_dict()["arms"]["dinov2"]
+    assert line in path.read_text()
+    path.write_text(path.read_text().replace(line, line.replace("}", ", epochs: 7}  # For the thesis")))
+    spelt = changed(path, {"active": "yolov8s-wiou"})["arms"]["yolov8s-wiou"]
+    assert spelt == Params().as_dict()["arms"]["yolov8s-wiou"] | {"epochs": 7}
+    assert "# For the thesis" in path.read_text()
+
+
+def test_an_arm_that_dvc_trained_from_its_one_line_keeps_it(tmp_path):
+    Project(tmp_path).path("model", "yolov8s").mkdir(parents=True)
+    assert changed(tmp_path / "params.yaml", {"active": "yolov8s"})["arms"]["yolov8s"] == {"family": "yolov8"}
+
+
+def test_a_teacher_is_activated_before_its_pupil(tmp_path):
+    settings = {"active": ["yolov8s", "yolov8n"], "arms.yolov8n.teacher": "dinov2", "arms.*.epochs": 3}
+    values = changed(tmp_path / "params.yaml", settings)
+    assert values["active"] == ["yolov8s", "dinov2", "yolov8n"]
+    assert values["arms"]["dinov2"]["epochs"] == 3
 
 
 def test_settings_are_written_and_the_users_comments_stay(tmp_path):
     path = tmp_path / "params.yaml"
     path.write_text("# Our spring survey\nseed: 7  # lucky\n")
     file = ParamsFile(path)
-    file.activate(["yolov8n", "dinov2"])
+    file.set({"active": ["yolov8n", "dinov2"]})
     file.set(parse_settings(["arms.*.batch_size=4", "train.epochs=3", "train.pretrained=false"]))
     file.save()
     params = Params.load(path)

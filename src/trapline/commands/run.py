@@ -41,9 +41,7 @@ def run(
     project = Project(Path.cwd().resolve())
     refuse_unsafe_folder(project)
     params_file = ParamsFile(project.params_file)
-    if arms:
-        params_file.set({"active": arms})
-    params_file.set(settings or {})
+    params_file.set({**({"active": arms} if arms else {}), **(settings or {})})
     params = params_file.params()
     intake = Intake.plan(project, None if data is None else Path(data), params, quick)
 

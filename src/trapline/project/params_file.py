@@ -10,7 +10,8 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from trapline.errors import TraplineError
 from trapline.files import write_text
-from trapline.models.families import SHIPPED_ARMS
+from trapline.models.arm import Arm
+from trapline.models.families import SHIPPED_ARMS, parse_arm
 from trapline.project.layout import Project
 from trapline.section import Section
 from trapline.stages.params import Params, read_yaml
@@ -36,28 +37,24 @@ class ParamsFile:
     def params(self, source: str | None = None) -> Params:
         return Params.parse(self._values, source or str(self.path))
 
-    def activate(self, arms: Sequence[str]) -> None:
-        self._values["active"] = _plain(arms)
-        for name in self.params("--arm").active:
-            self._add_arm(name)
-
     def set(self, settings: Mapping[str, Any]) -> None:
-        """Keys are dotted. `arms.*.KEY` stands for every active arm."""
+        """Keys are dotted. `arms.*.KEY` stands for every active arm. An active arm's teacher becomes active too."""
         for key, value in settings.items():
             parts = key.split(".")
             if parts[0] == "active":
-                self.activate([value] if isinstance(value, str) else value)
+                self._activate([value] if isinstance(value, str) else value)
             elif parts[0] == "arms" and len(parts) > 2:
-                for name in self._values["active"] if parts[1] == "*" else parts[1:2]:
+                for name in self._with_teachers() if parts[1] == "*" else parts[1:2]:
                     self._add_arm(name)
                     self._assign(["arms", name, *parts[2:]], value)
             else:
                 self._assign(parts, value)
-        self.params("--set")
+        self._with_teachers()
+        self.params("--arm or --set")
 
     def text(self) -> str:
         text, yaml = io.StringIO(), YAML()
-        yaml.width = 200
+        yaml.width = 1000
         yaml.representer.add_representer(type(None), lambda r, _: r.represent_scalar("tag:yaml.org,2002:null", "null"))
         yaml.dump(self._values, text)
         return text.getvalue()
@@ -76,9 +73,41 @@ class ParamsFile:
                 raise TraplineError(f"--set: '{name}' has no parts. Write --set {name}=VALUE.")
         section[parts[-1]] = _plain(value)
 
+    def _activate(self, names: Any) -> None:
+        if not (isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)):
+            raise TraplineError(f"--set: 'active' can't be {names!r}. Write --set active=[NAME,NAME].")
+        for name in names:
+            self._add_arm(name)
+            if name not in self._values["active"]:
+                self._spell_out(name)
+        self._values["active"] = _plain(names)
+
+    def _with_teachers(self) -> list[str]:
+        """`active`, once each teacher that it lacks has been put before its first pupil."""
+        active = list(self._values["active"])
+        for name in tuple(active):
+            if (arm := self._arm(name)) and arm.teacher and arm.teacher not in active:
+                active.insert(active.index(name), arm.teacher)
+        if active != self._values["active"]:
+            self._activate(active)
+        return active
+
+    def _arm(self, name: str) -> Arm | None:
+        """None for a missing or faulty one, which `params` explains."""
+        try:
+            return parse_arm(dict(self._values["arms"][name]))
+        except (KeyError, TypeError, ValueError, TraplineError):
+            return None
+
     def _add_arm(self, name: str) -> None:
-        if name in SHIPPED_ARMS:
-            self._values["arms"].setdefault(name, _spelt_out(SHIPPED_ARMS[name]))
+        if name in SHIPPED_ARMS and isinstance(self._values["arms"], dict):
+            self._values["arms"].setdefault(name, _one_line(SHIPPED_ARMS[name]))
+
+    def _spell_out(self, name: str) -> None:
+        """An arm of one line, unless it has been trained: DVC would take the longer recipe for a new one."""
+        arms, trained = self._values["arms"], Project(self.path.parent).path("model", name).exists()
+        if (arm := self._arm(name)) and not trained and _is_one_line(arms[name]) and not _is_one_line(arms):
+            arms[name] = _spelt_out(arm)
 
 
 def params_here(settings: Mapping[str, Any] | None, root: Path = Path()) -> Params:
@@ -110,11 +139,22 @@ def _spelt_out(section: Section) -> CommentedMap:
         if isinstance(value, Section):
             values[key] = _spelt_out(value)
         elif key == "arms":
-            values[key] = CommentedMap({arm: _spelt_out(recipe) for arm, recipe in value.items()})
+            active = values["active"]
+            values[key] = CommentedMap({arm: _spelt_out(value[arm]) for arm in active})
+            values[key].update({arm: _one_line(recipe) for arm, recipe in value.items() if arm not in active})
         else:
             values[key] = _plain(values[key])
             _describe(values, key, type(section))
     return values
+
+
+def _one_line(arm: Arm) -> CommentedMap:
+    """What differs from its family's defaults."""
+    return _plain({"family": arm.family} | arm.model_dump(mode="json", by_alias=True, exclude_defaults=True))
+
+
+def _is_one_line(value: Any) -> bool:
+    return isinstance(value, CommentedMap) and bool(value.fa.flow_style())
 
 
 def _describe(values: CommentedMap, key: str, section: type[Section]) -> None:
@@ -123,8 +163,8 @@ def _describe(values: CommentedMap, key: str, section: type[Section]) -> None:
 
 
 def _plain(value: Any) -> Any:
-    """As YAML holds it, with a list on one line."""
-    if isinstance(value, list | tuple):
-        value = CommentedSeq(value)
+    """As YAML holds it, with a list or a mapping on one line."""
+    if isinstance(value, list | tuple | dict):
+        value = CommentedMap(value) if isinstance(value, dict) else CommentedSeq(value)
         value.fa.set_flow_style()
     return str(value) if isinstance(value, Path) else value
