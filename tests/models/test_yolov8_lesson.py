@@ -10,7 +10,7 @@ import torch
 from trapline.data.decoding import encode_jpeg
 from trapline.data.pictures import Pictures, pack_pictures
 from trapline.models.network import Example, TrainingSet
-from trapline.models.yolov8 import augmentation, lesson
+from trapline.models.yolo import augmentation, lesson
 from trapline.models.yolov8.arm import Yolov8Arm
 from trapline.store import Store
 from trapline.training.learner import Checkpoint

@@ -202,7 +202,7 @@ def test_published_weights_are_downloaded_once_and_a_failure_says_the_way_out(ch
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        monkeypatch.setattr(weights, "RELEASE", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setattr(weights, "ULTRALYTICS_RELEASE", f"http://127.0.0.1:{server.server_port}")
         ours().load_pretrained(True)
         with pytest.raises(TraplineError, match=r"yolov8s\.pt could not be downloaded.*404.*train\.pretrained=PATH"):
             ours(scale="s").load_pretrained(True)
@@ -250,7 +250,7 @@ import os, cv2, torch, trapline
 from PIL import Image
 def state(): return dict(os.environ), cv2.getNumThreads(), torch.get_num_threads(), Image.open, torch.save
 before = state()
-import trapline.models.yolov8.upstream
+import trapline.models.yolo.upstream
 assert state() == before
 """
     environment = {

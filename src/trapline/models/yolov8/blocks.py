@@ -1,13 +1,9 @@
 """The blocks that Ultralytics lacks, and its head as the loss and the export want it."""
 
-from typing import Any
-
-import timm
 import torch
 from torch import Tensor, nn
 
-from trapline.errors import TraplineError
-from trapline.models.yolov8.upstream import Detect, dist2bbox, make_anchors
+from trapline.models.yolo.upstream import Detect, dist2bbox, make_anchors
 
 BINS = 16
 """A box's side is a distribution over this many distances, in strides."""
@@ -71,44 +67,3 @@ class Anchors(nn.Module):
     def boxes(self, sides: Tensor, anchors: Tensor | slice = slice(None)) -> Tensor:
         """Corners in strides, from the sides' logits."""
         return dist2bbox((sides.softmax(-1) @ self.distances).squeeze(-1), self.centres[anchors], xywh=False)
-
-
-class _HardSwish(nn.Module):
-    """As two operators, since TensorRT 8.5 lacks the one."""
-
-    def forward(self, features: Tensor) -> Tensor:
-        return features * nn.functional.hardsigmoid(features)
-
-
-class TimmBackbone(nn.Module):
-    """A timm model's last feature map at each stride, by level."""
-
-    features: Any
-    mean: Tensor
-    deviation: Tensor
-
-    def __init__(self, name: str) -> None:
-        super().__init__()
-        unfit = TraplineError(
-            f"params.yaml: the backbone '{name}' is not a convolutional timm model with feature maps at strides 4, 8, "
-            "16 and 32. Name one, such as resnet18.a1_in1k."
-        )
-        if not timm.is_model(name):
-            raise unfit
-        try:
-            features: Any = timm.create_model(name, features_only=True)
-        except RuntimeError as error:
-            raise unfit from error
-        self.features = features
-        self.levels = [stride.bit_length() - 1 for stride in self.features.feature_info.reduction()]
-        if not {2, 3, 4, 5} <= set(self.levels) or getattr(self.features, "output_fmt", "NCHW") != "NCHW":
-            raise unfit
-        for path, module in list(self.features.named_modules()):
-            if isinstance(module, nn.Hardswish):
-                self.features.set_submodule(path, _HardSwish())
-        self.channels = dict(zip(self.levels, self.features.feature_info.channels(), strict=True))
-        for buffer, key in (("mean", "mean"), ("deviation", "std")):
-            self.register_buffer(buffer, torch.tensor(self.features.pretrained_cfg[key])[:, None, None], False)
-
-    def forward(self, image: Tensor) -> dict[int, Tensor]:
-        return dict(zip(self.levels, self.features((image - self.mean) / self.deviation), strict=True))

@@ -5,25 +5,25 @@ from typing import Any
 from torch import Tensor, nn
 
 from trapline.models.fast_convolutions import use_fast_convolutions
+from trapline.models.yolo.body import Body
+from trapline.models.yolo.upstream import SPPF, C2f, Concat, Conv, initialize_weights
 from trapline.models.yolov8.arm import Yolov8Arm
-from trapline.models.yolov8.blocks import GlobalAttention, Head, TimmBackbone
+from trapline.models.yolov8.blocks import GlobalAttention, Head
 from trapline.models.yolov8.layout import BACKBONE_LAYERS, Layer, head_levels, layout
-from trapline.models.yolov8.upstream import SPPF, C2f, Concat, Conv, initialize_weights
 
 _SCALES = {"n": (1, 16, 256), "s": (1, 32, 512), "m": (2, 48, 576), "l": (3, 64, 512), "x": (3, 80, 640)}
 """Bottlenecks in a block, channels at stride 2, and the most channels: Ultralytics' `yolov8.yaml`, multiplied out."""
 
 
-class Layers(nn.Module):
+class Layers(Body):
     """Its children are named by number. A timm backbone reaches layers 2, 4, 6 and 8 through 1×1 convolutions."""
 
     def __init__(self, arm: Yolov8Arm, classes: int) -> None:
-        super().__init__()
-        self.classes, self.scale, self.frozen = classes, arm.scale, arm.freeze_backbone
+        super().__init__(arm)
+        self.classes, self.scale = classes, arm.scale
         self.strides = [2**level for level in head_levels(arm.p2)]
         self.layout = layout(arm.gam, arm.p2)
         self.numbers = {layer.role: number for number, layer in enumerate(self.layout)}
-        self.timm = TimmBackbone(arm.backbone) if arm.backbone else None
         if self.timm:
             used = {source for layer in self.layout for source in layer.sources} | {"stage5"}
             self.layout[:BACKBONE_LAYERS] = [layer for layer in self.layout[:BACKBONE_LAYERS] if layer.role in used]
@@ -39,17 +39,11 @@ class Layers(nn.Module):
     def layer(self, role: str) -> nn.Module:
         return self.get_submodule(str(self.numbers[role]))
 
-    def backbone(self) -> nn.Module:
-        return self.timm or nn.ModuleList(self.layer(layer.role) for layer in self.layout[:BACKBONE_LAYERS])
-
-    def train(self, mode: bool = True) -> "Layers":
-        super().train(mode)
-        if self.frozen:
-            self.backbone().eval()
-        return self
+    def own_backbone(self) -> nn.Module:
+        return nn.ModuleList(self.layer(layer.role) for layer in self.layout[:BACKBONE_LAYERS])
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        latest: Any = pixels.permute(0, 3, 1, 2).float() / 255
+        latest: Any = self.image(pixels)
         taps = self.timm(latest) if self.timm else {}
         needed = {source for layer in self.layout for source in layer.sources}
         kept: dict[str, Tensor] = {}

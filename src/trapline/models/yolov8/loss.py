@@ -6,8 +6,8 @@ from torch import Tensor, nn
 
 from trapline.models.box_loss_names import BoxLossName
 from trapline.models.box_losses import BoxLoss
+from trapline.models.yolo.upstream import DFLoss, TaskAlignedAssigner, bbox2dist
 from trapline.models.yolov8.blocks import BINS, Anchors
-from trapline.models.yolov8.upstream import DFLoss, TaskAlignedAssigner, bbox2dist
 
 _BOX_GAIN, _CLASS_GAIN, _DFL_GAIN = 7.5, 0.5, 1.5
 

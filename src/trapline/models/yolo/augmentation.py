@@ -9,8 +9,8 @@ import numpy as np
 
 from trapline.data.decoding import rescale
 from trapline.models.network import TrainingSet
-from trapline.models.yolov8.arm import Yolov8Arm
-from trapline.models.yolov8.upstream import Compose, Instances, Mosaic, RandomFlip, RandomHSV, RandomPerspective
+from trapline.models.yolo.recipe import YoloArm
+from trapline.models.yolo.upstream import Compose, Instances, Mosaic, RandomFlip, RandomHSV, RandomPerspective
 
 DECODED_BYTES = 512 << 20
 """How much of the decoded pictures each process keeps."""
@@ -21,7 +21,7 @@ class Augmentation:
 
     cache = "ram"  # Has `Mosaic` choose among all pictures, not among those that this process read last.
 
-    def __init__(self, data: TrainingSet, arm: Yolov8Arm) -> None:
+    def __init__(self, data: TrainingSet, arm: YoloArm) -> None:
         self.data, self.size = data, arm.image_size
         self._mosaic = Mosaic(self, self.size, p=arm.mosaic)
         warp = RandomPerspective(translate=arm.translate, scale=arm.zoom, size=(self.size, self.size))

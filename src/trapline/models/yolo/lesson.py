@@ -1,33 +1,32 @@
-"""How YOLOv8 is trained: the optimiser, warm-up, accumulation and weight average of Ultralytics' trainer."""
+"""How a YOLO is trained: the optimiser, warm-up, accumulation and weight average of Ultralytics' trainer."""
 
 import math
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, distributed
+from torch import Tensor, distributed, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from trapline.hardware import has_fast_bfloat16
 from trapline.models.network import Lesson, TrainingSet
-from trapline.models.yolov8.arm import Yolov8Arm
-from trapline.models.yolov8.augmentation import Augmentation
-from trapline.models.yolov8.layers import Layers
-from trapline.models.yolov8.loss import DetectionLoss
+from trapline.models.yolo.augmentation import Augmentation
+from trapline.models.yolo.body import Body
+from trapline.models.yolo.recipe import YoloArm
 
-_FINAL_RATE_SHARE = 0.01
 _FIRST_MOMENTUM, _FIRST_BIAS_RATE = 0.8, 0.1
 
 
-class Yolov8Lesson(Lesson):
-    name = "yolov8"
+class YoloLesson(Lesson):
+    """`loss` takes the outputs of `layers`, then class ids (N × boxes) and corners in pixels (N × boxes × 4), both
+    padded with zeros. It returns named terms, each an image's mean.
+    """
 
-    def __init__(self, layers: Layers, arm: Yolov8Arm, data: TrainingSet) -> None:
+    def __init__(self, layers: Body, loss: nn.Module, arm: YoloArm, data: TrainingSet) -> None:
         super().__init__()
-        self.layers, self.arm = layers, arm
+        self.name, self.layers, self.loss, self.arm = arm.family, layers, loss, arm
         self.epochs, self.batch_size = arm.epochs, arm.batch_size
         self.augmentation = Augmentation(data, arm)
-        self.loss = DetectionLoss(layers.classes, arm.image_size, layers.strides, arm.box_loss)
         self.accumulation = max(round(arm.nominal_batch_size / arm.batch_size), 1)
         layers.backbone().requires_grad_(not arm.freeze_backbone)
 
@@ -45,26 +44,31 @@ class Yolov8Lesson(Lesson):
     def forward(self, batch: Any) -> dict[str, Tensor]:
         pixels, class_ids, xyxy_px = batch
         with torch.autocast(pixels.device.type, torch.bfloat16, enabled=has_fast_bfloat16(pixels.device)):
-            sides, logits = self.layers(pixels)
+            outputs = self.layers(pixels)
         with torch.autocast(pixels.device.type, enabled=False):
-            terms = self.loss(sides.float(), logits.float(), class_ids, xyxy_px)
+            terms = self.loss(*(output.float() for output in outputs), class_ids, xyxy_px)
         # The recipe's rates are for a gradient summed over every process's images. The value stays an image's mean.
         images = len(pixels) * (distributed.get_world_size() if distributed.is_initialized() else 1)
         return {name: term.detach() + (term - term.detach()) * images for name, term in terms.items()}
 
-    def optimizer(self) -> torch.optim.Optimizer:
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        """Biases, weights (which alone decay) and the scales of normalisations."""
         arm = self.arm
         trained = {name: value for name, value in self.layers.named_parameters() if value.requires_grad}
         biases = [trained.pop(name) for name in list(trained) if name.endswith("bias")]
         decay = arm.weight_decay * arm.batch_size * self.accumulation / arm.nominal_batch_size
-        groups: list[dict[str, Any]] = [
+        return [
             {"params": biases, "first_rate": _FIRST_BIAS_RATE if arm.optimizer == "sgd" else 0.0},
             {"params": [value for value in trained.values() if value.ndim > 1], "weight_decay": decay},
             {"params": [value for value in trained.values() if value.ndim <= 1]},
         ]
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        arm, groups = self.arm, self.parameter_groups()
         if arm.optimizer == "sgd":
             return torch.optim.SGD(groups, arm.learning_rate, arm.momentum, nesterov=True, fused=True)
-        return torch.optim.AdamW(groups, arm.learning_rate, (arm.momentum, 0.999), weight_decay=0, fused=True)
+        adam = torch.optim.AdamW if arm.optimizer == "adamw" else torch.optim.Adam
+        return adam(groups, arm.learning_rate, (arm.momentum, 0.999), weight_decay=0, fused=True)
 
     def schedule(self, optimizer: torch.optim.Optimizer, step: int, steps_per_epoch: int) -> bool:
         epoch, in_epoch = divmod(step, steps_per_epoch)
@@ -73,7 +77,8 @@ class Yolov8Lesson(Lesson):
         def warming(first: float, last: float, at: int = step) -> float:
             return first + (last - first) * at / warmup if at < warmup else last
 
-        rate = self.arm.learning_rate * (1 - epoch / self.epochs * (1 - _FINAL_RATE_SHARE))
+        fallen = (1 - math.cos(math.pi * epoch / self.epochs)) / 2 if self.arm.cosine else epoch / self.epochs
+        rate = self.arm.learning_rate * (1 - fallen * (1 - self.arm.final_rate))
         for group in optimizer.param_groups:
             group["lr"] = warming(group.get("first_rate", 0.0), rate)
             if "momentum" in group:

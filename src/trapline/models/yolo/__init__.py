@@ -1,0 +1,1 @@
+"""What the YOLO families share: their recipe, lesson, augmentation, timm backbone and weights."""
