@@ -23,6 +23,7 @@ def resolve(
     data_settings: OutputPath(str),
     locate_settings: OutputPath(str),
     settings: OutputPath(str),
+    teacher_settings: OutputPath(str),
 ) -> list[str]:
     """Turn the branch into the data's hash, the settings, and those of each active arm."""
     from trapline.cluster import tasks
@@ -38,6 +39,7 @@ def resolve(
         data_settings=data_settings,
         locate_settings=locate_settings,
         settings=settings,
+        teacher_settings=teacher_settings,
     )
 
 
@@ -77,7 +79,7 @@ def augment(settings: str, catalog: Input[Dataset], located: Input[Dataset], out
 
 
 @component
-def train(
+def teach(
     settings: str,
     catalog: Input[Dataset],
     splits: Input[Dataset],
@@ -85,9 +87,25 @@ def train(
     augmented: Input[Dataset],
     out: Output[Model],
 ):
+    """Train the arms that others learn from."""
     from trapline.cluster import tasks
 
-    tasks.run("train", settings, out, catalog=catalog, splits=splits, located=located, augmented=augmented)
+    tasks.teach(settings, out, catalog=catalog, splits=splits, located=located, augmented=augmented)
+
+
+@component
+def train(
+    settings: str,
+    catalog: Input[Dataset],
+    splits: Input[Dataset],
+    located: Input[Dataset],
+    augmented: Input[Dataset],
+    teachers: Input[Model],
+    out: Output[Model],
+):
+    from trapline.cluster import tasks
+
+    tasks.train(settings, out, teachers, catalog=catalog, splits=splits, located=located, augmented=augmented)
 
 
 @component

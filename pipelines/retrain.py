@@ -3,7 +3,7 @@
 from kfp import dsl, kubernetes
 
 from components import stages
-from trapline.cluster.spec import HEAVY_STAGES, Job
+from trapline.cluster.spec import HEAVY_STAGES, Job, stage_of
 
 SETTINGS = ("MLFLOW_TRACKING_URI", "TRAPLINE_STORE", "AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION")
 S3 = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
@@ -13,7 +13,7 @@ WEBHOOK, GIT = ("TRAPLINE_WEBHOOK_URL",), ("TRAPLINE_GIT_TOKEN",)
 
 def pod(task: dsl.PipelineTask, secrets: tuple[str, ...] = (), cached: bool = True) -> dsl.PipelineTask:
     """Give a task its resources, and only the secrets that it needs."""
-    heavy = task.name in HEAVY_STAGES
+    heavy = stage_of(task.name) in HEAVY_STAGES
     cpus, memory = (str(Job.cpus), f"{Job.memory_gb}G") if heavy else ("1", "2G")
     task.set_cpu_request(cpus).set_memory_request(memory).set_caching_options(cached)
     task.set_retry(2, backoff_duration="30s", backoff_factor=2)
@@ -42,10 +42,13 @@ def retrain(repository: str, branch: str = ""):
         data = {"catalog": catalog, "splits": splits}
         located = pod(stages.locate(settings=found["locate_settings"], **data), S3 + MLFLOW).output
         augmented = pod(stages.augment(settings=early, catalog=catalog, located=located)).output
+        lessons = data | {"located": located, "augmented": augmented}
+        # One task and not a loop, because the compiler can't hand what a loop collects to another.
+        teachers = pod(stages.teach(settings=found["teacher_settings"], **lessons), S3 + MLFLOW).output
 
         # An item holds all of an arm's settings: kfp.local puts the item in place of any other task's value.
         with dsl.ParallelFor(found["Output"]) as arm:
-            model = pod(stages.train(settings=arm, located=located, augmented=augmented, **data), S3 + MLFLOW).output
+            model = pod(stages.train(settings=arm, teachers=teachers, **lessons), S3 + MLFLOW).output
             evaluation = pod(stages.evaluate(settings=arm, model=model, **data), S3).output
             auditing = stages.audit(settings=arm, located=located, model=model, evaluation=evaluation, **data)
             audit = pod(auditing, S3).output

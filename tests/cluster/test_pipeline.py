@@ -40,7 +40,7 @@ def test_dvc_and_kubeflow_have_the_same_stages_edges_and_fan_out():
         for name, stage in stages.items()
     }
     kubeflow = {name: set(map(producer, task["inputs"].get("artifacts", {}).values())) for name, task in TASKS.items()}
-    assert kubeflow == dvc | {"resolve": set()}
+    assert kubeflow == dvc | {"resolve": set(), "teach": dvc["train"], "train": dvc["train"] | {"teach"}}
     assert set(LOOP["tasks"]) == {name for name, entry in entries.items() if "foreach" in entry}
 
 

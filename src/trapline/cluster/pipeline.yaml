@@ -136,6 +136,7 @@ components:
           - locate
           - resolve
           - split
+          - teach
           inputs:
             artifacts:
               pipelinechannel--augment-out:
@@ -154,6 +155,10 @@ components:
                 taskOutputArtifact:
                   outputArtifactKey: out
                   producerTask: split
+              pipelinechannel--teach-out:
+                taskOutputArtifact:
+                  outputArtifactKey: out
+                  producerTask: teach
             parameters:
               pipelinechannel--resolve-Output:
                 taskOutputParameter:
@@ -450,6 +455,47 @@ components:
             maxRetryCount: 2
           taskInfo:
             name: split
+        teach:
+          cachingOptions:
+            enableCache: true
+          componentRef:
+            name: comp-teach
+          dependentTasks:
+          - augment
+          - ingest
+          - locate
+          - resolve
+          - split
+          inputs:
+            artifacts:
+              augmented:
+                taskOutputArtifact:
+                  outputArtifactKey: out
+                  producerTask: augment
+              catalog:
+                taskOutputArtifact:
+                  outputArtifactKey: out
+                  producerTask: ingest
+              located:
+                taskOutputArtifact:
+                  outputArtifactKey: out
+                  producerTask: locate
+              splits:
+                taskOutputArtifact:
+                  outputArtifactKey: out
+                  producerTask: split
+            parameters:
+              settings:
+                taskOutputParameter:
+                  outputParameterKey: teacher_settings
+                  producerTask: resolve
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 3600s
+            maxRetryCount: 2
+          taskInfo:
+            name: teach
         validate:
           cachingOptions:
             enableCache: true
@@ -631,6 +677,8 @@ components:
                 componentInputArtifact: pipelinechannel--locate-out
               splits:
                 componentInputArtifact: pipelinechannel--split-out
+              teachers:
+                componentInputArtifact: pipelinechannel--teach-out
             parameters:
               settings:
                 componentInputParameter: pipelinechannel--resolve-Output-loop-item
@@ -658,6 +706,10 @@ components:
         pipelinechannel--split-out:
           artifactType:
             schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+        pipelinechannel--teach-out:
+          artifactType:
+            schemaTitle: system.Model
             schemaVersion: 0.0.1
       parameters:
         pipelinechannel--resolve-Output:
@@ -910,6 +962,8 @@ components:
           parameterType: STRING
         settings:
           parameterType: STRING
+        teacher_settings:
+          parameterType: STRING
   comp-split:
     executorLabel: exec-split
     inputDefinitions:
@@ -928,6 +982,35 @@ components:
         out:
           artifactType:
             schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+  comp-teach:
+    executorLabel: exec-teach
+    inputDefinitions:
+      artifacts:
+        augmented:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+        catalog:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+        located:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+        splits:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+      parameters:
+        settings:
+          parameterType: STRING
+    outputDefinitions:
+      artifacts:
+        out:
+          artifactType:
+            schemaTitle: system.Model
             schemaVersion: 0.0.1
   comp-train:
     executorLabel: exec-train
@@ -948,6 +1031,10 @@ components:
         splits:
           artifactType:
             schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+        teachers:
+          artifactType:
+            schemaTitle: system.Model
             schemaVersion: 0.0.1
       parameters:
         settings:
@@ -1331,13 +1418,14 @@ deploymentSpec:
           \    commit: OutputPath(str),\n    data: OutputPath(str),\n    cameras:\
           \ OutputPath(str),\n    ingest_settings: OutputPath(str),\n    data_settings:\
           \ OutputPath(str),\n    locate_settings: OutputPath(str),\n    settings:\
-          \ OutputPath(str),\n) -> list[str]:\n    \"\"\"Turn the branch into the\
-          \ data's hash, the settings, and those of each active arm.\"\"\"\n    from\
-          \ trapline.cluster import tasks\n\n    return tasks.resolve(\n        repository,\n\
-          \        branch,\n        job,\n        commit=commit,\n        data=data,\n\
-          \        cameras=cameras,\n        ingest_settings=ingest_settings,\n  \
-          \      data_settings=data_settings,\n        locate_settings=locate_settings,\n\
-          \        settings=settings,\n    )\n\n"
+          \ OutputPath(str),\n    teacher_settings: OutputPath(str),\n) -> list[str]:\n\
+          \    \"\"\"Turn the branch into the data's hash, the settings, and those\
+          \ of each active arm.\"\"\"\n    from trapline.cluster import tasks\n\n\
+          \    return tasks.resolve(\n        repository,\n        branch,\n     \
+          \   job,\n        commit=commit,\n        data=data,\n        cameras=cameras,\n\
+          \        ingest_settings=ingest_settings,\n        data_settings=data_settings,\n\
+          \        locate_settings=locate_settings,\n        settings=settings,\n\
+          \        teacher_settings=teacher_settings,\n    )\n\n"
         image: trapline:0.1.0
         resources:
           cpuRequest: 1.0
@@ -1374,6 +1462,40 @@ deploymentSpec:
           memoryRequest: 2.0
           resourceCpuRequest: '1'
           resourceMemoryRequest: 2G
+    exec-teach:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - teach
+        - --disable_artifact_previews
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef teach(\n    settings: str,\n    catalog: Input[Dataset],\n  \
+          \  splits: Input[Dataset],\n    located: Input[Dataset],\n    augmented:\
+          \ Input[Dataset],\n    out: Output[Model],\n):\n    \"\"\"Train the arms\
+          \ that others learn from.\"\"\"\n    from trapline.cluster import tasks\n\
+          \n    tasks.teach(settings, out, catalog=catalog, splits=splits, located=located,\
+          \ augmented=augmented)\n\n"
+        image: trapline:0.1.0
+        resources:
+          cpuRequest: 4.0
+          memoryLimit: 16.0
+          memoryRequest: 16.0
+          resourceCpuRequest: '4'
+          resourceMemoryLimit: 16G
+          resourceMemoryRequest: 16G
     exec-train:
       container:
         args:
@@ -1396,9 +1518,10 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef train(\n    settings: str,\n    catalog: Input[Dataset],\n  \
           \  splits: Input[Dataset],\n    located: Input[Dataset],\n    augmented:\
-          \ Input[Dataset],\n    out: Output[Model],\n):\n    from trapline.cluster\
-          \ import tasks\n\n    tasks.run(\"train\", settings, out, catalog=catalog,\
-          \ splits=splits, located=located, augmented=augmented)\n\n"
+          \ Input[Dataset],\n    teachers: Input[Model],\n    out: Output[Model],\n\
+          ):\n    from trapline.cluster import tasks\n\n    tasks.train(settings,\
+          \ out, teachers, catalog=catalog, splits=splits, located=located, augmented=augmented)\n\
+          \n"
         image: trapline:0.1.0
         resources:
           cpuRequest: 4.0
@@ -1852,6 +1975,44 @@ platforms:
               secretKey: AWS_ACCESS_KEY_ID
             - envVar: AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
+            optional: false
+            secretName: trapline
+            secretNameParameter:
+              runtimeValue:
+                constant: trapline
+        exec-teach:
+          configMapAsEnv:
+          - configMapName: trapline
+            configMapNameParameter:
+              runtimeValue:
+                constant: trapline
+            keyToEnv:
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            - configMapKey: TRAPLINE_STORE
+              envVar: TRAPLINE_STORE
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            optional: false
+          emptyDirMounts:
+          - medium: Memory
+            mountPath: /dev/shm
+            volumeName: shm
+          podMetadata:
+            labels:
+              app.kubernetes.io/name: trapline-task
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
             optional: false
             secretName: trapline
             secretNameParameter:

@@ -16,6 +16,10 @@ HEAVY_STAGES = tuple(name for name, stage in STAGES.items() if "models" in stage
 """Those that run a network. They get the job's cores and memory."""
 
 
+def stage_of(task: str) -> str:
+    return "train" if task == "teach" else task
+
+
 def check_repository(repository: str) -> None:
     address = urlsplit(repository)
     if address.password or (address.username and address.scheme != "ssh"):
@@ -54,7 +58,7 @@ class Job:
         """Written into the pipeline itself, since older backends take no image or resources from a parameter."""
         pipeline, platform = YAML(typ="safe").load_all(PIPELINE_YAML)
         for label, executor in pipeline["deploymentSpec"]["executors"].items():
-            container, name = executor["container"], label.removeprefix("exec-")
+            container, name = executor["container"], stage_of(label.removeprefix("exec-"))
             container["image"] = self.image
             if name not in HEAVY_STAGES:
                 continue

@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, Protocol
 
 from trapline.cluster.sources import clone, data_source, find_project, pull_data
@@ -53,6 +54,7 @@ def resolve(repository: str, branch: str, job: str, **outputs: str) -> list[str]
         commit = clone(repository, branch, checkout)
         project = find_project(checkout, repository)
         params = Params.load(project / "params.yaml")
+        teachers = params.teachers
         _notes().put_note(note_key("model", job), params.register_.name.encode())
         cameras = (project / "cameras.csv").read_bytes()
         _notes().put_note(note_key(cameras), cameras)
@@ -65,11 +67,13 @@ def resolve(repository: str, branch: str, job: str, **outputs: str) -> list[str]
             "locate_settings": json.dumps(json.loads(_settings(params, "locate")) | _results(params, project)),
             "settings": _settings(params, *STAGES),
         }
-    for name, path in outputs.items():
-        write_text(Path(path), values[name])
     # Training needs these to find its MLflow run. The gate's settings must not make it run again.
     per_arm = json.loads(_settings(params, *(name for name in STAGES if name not in ("promote", "report"))))
-    return [json.dumps(per_arm | {"arm": arm}) for arm in params.active]
+    arms = {arm: json.dumps(per_arm | {"arm": arm}) for arm in params.active}
+    values["teacher_settings"] = json.dumps([arms[arm] for arm in arms if arm in teachers.values()])
+    for name, path in outputs.items():
+        write_text(Path(path), values[name])
+    return list(arms.values())
 
 
 def _results(params: Params, project: Path) -> dict[str, str]:
@@ -111,9 +115,28 @@ def run(name: str, settings: str, out: Artifact, commit: str = "", **given: Any)
             locate["source"] = str(_noted_file(values["results"], scratch / Path(locate["source"]).name))
         params = Params.parse(values["params"], "params.yaml")
         inputs: Inputs = {key: _fetch(key, given, params, scratch) for key in STAGES[name].inputs}
+        if name == "train" and arm in params.teachers:
+            inputs["teacher"] = Path(given["teachers"].path, params.teachers[arm])
         run_stage(name, params, inputs, Path(out.path), arm)
     if arm:
         out.metadata["arm"] = arm
+
+
+def teach(settings: str, out: Artifact, **given: Any) -> None:
+    """Train the arms that others learn from, each into a folder of its name."""
+    write_text(Path(out.path, "settings.json"), settings)  # S3 has no empty folders.
+    for own in json.loads(settings):
+        run("train", own, SimpleNamespace(path=Path(out.path, json.loads(own)["arm"]), metadata={}), **given)
+
+
+def train(settings: str, out: Artifact, teachers: Artifact, **given: Any) -> None:
+    """Train an arm; or pass it on, if `teach` has."""
+    arm = json.loads(settings)["arm"]
+    if Path(teachers.path, arm).is_dir():
+        shutil.copytree(Path(teachers.path, arm), out.path)
+        out.metadata["arm"] = arm
+    else:
+        run("train", settings, out, teachers=teachers, **given)
 
 
 def _fetch(name: str, given: dict[str, Any], params: Params, scratch: Path) -> Path | dict[str, ArmFolders]:

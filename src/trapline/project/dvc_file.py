@@ -14,6 +14,7 @@ from trapline.stages.params import Params, read_yaml
 
 COMMAND = "trapline stage"
 LOCK = "trapline.lock"
+DISTIL = "distil"
 _NEVER_REPLAYED = ("register", "promote")
 _QUICK_CHANGES = ("split", "train", "promote")
 
@@ -63,6 +64,33 @@ def watch_source(root: Path) -> None:
     if not wanted:
         del entry["meta"]
     write_text(path, _dump(values))
+
+
+def fan_out(root: Path, params: Params) -> bool:
+    """Give the arms that have a teacher a fan-out of their own, `distil`. Returns whether `dvc.yaml` had to change.
+
+    DVC can't look a teacher up by an arm's name, so while there is one, `dvc.yaml` lists the arms itself.
+    """
+    path, teachers = root / "dvc.yaml", params.teachers
+    if not path.exists() or not (teachers or f"{DISTIL}:".encode() in path.read_bytes()):
+        return False
+    values = read_yaml(path)
+    before = _dump(values)
+    try:
+        stages = values["stages"]
+        for name in (name for name, stage in STAGES.items() if stage.per_arm):
+            arms = [arm for arm in params.active if name != "train" or arm not in teachers]
+            stages[name]["foreach"] = arms if teachers else "${active}"
+        student = YAML().load(_dump(stages["train"]["do"]).replace("${item}", "${key}"))
+        student["deps"].append(place("model", "${item}"))
+    except (AttributeError, KeyError, TypeError) as error:
+        raise TraplineError(f"{path} lacks a stage of trapline's. Delete it to have it written again.") from error
+    stages.pop(DISTIL, None)
+    if teachers:
+        stages.insert(list(stages).index("train") + 1, DISTIL, {"foreach": teachers, "do": student})
+    if changed := _dump(values) != before:
+        write_text(path, _dump(values))
+    return changed
 
 
 def write_lock(root: Path, quick: bool) -> None:

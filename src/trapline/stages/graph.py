@@ -29,7 +29,8 @@ class Stage:
 
     It is called with keywords: each of `params` as its typed section (`params` for the one named after the stage,
     `arm` and `arm_name` for `arm`), each of `inputs` as a path (`arms` as a dict of `ArmFolders`, in the order of
-    `active`), `store` if it uses one, and `out`, an empty folder that is put in place when it returns.
+    `active`), `store` if it uses one, and `out`, an empty folder that is put in place when it returns. An arm
+    that has a teacher is trained with one more input, `teacher`: that arm's model.
     """
 
     name: str

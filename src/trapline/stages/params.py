@@ -74,6 +74,18 @@ class Params(Section):
                 raise TraplineError(f"{source}: there is no arm '{name}'. Choose from: {', '.join(params.arms)}.")
         return params
 
+    @property
+    def teachers(self) -> dict[str, str]:
+        """The teacher of each active arm that has one."""
+        teachers = {name: teacher for name in self.active if (teacher := self.arms[name].teacher)}
+        for name, teacher in teachers.items():
+            if teacher not in self.active or teacher in teachers:
+                raise TraplineError(
+                    f"params.yaml: the teacher of '{name}', '{teacher}', must be an active arm that has no teacher "
+                    f"itself. Add it to 'active', or set arms.{name}.teacher to another arm or to null."
+                )
+        return teachers
+
     def as_dict(self) -> dict[str, Any]:
         """What `parse` reads back."""
         return self.model_dump(mode="json", by_alias=True)

@@ -1,5 +1,6 @@
 """The train stage."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from trapline.data.catalog import VAL_SPLITS, Catalog
@@ -7,6 +8,7 @@ from trapline.data.params import IngestParams, SplitParams
 from trapline.data.pictures import Pictures
 from trapline.evaluation.choice import judged
 from trapline.files import write_json
+from trapline.inference.detector import Detector
 from trapline.models.arm import Arm
 from trapline.models.folder import save_model
 from trapline.stages.graph import code_hash
@@ -17,6 +19,7 @@ from trapline.training.held_out import save_held_out
 from trapline.training.learner import EpochListener
 from trapline.training.params import TrainParams
 from trapline.training.recipe import Recipe
+from trapline.training.teaching import labelled_by
 
 
 def train(
@@ -33,15 +36,21 @@ def train(
     store: Store,
     out: Path,
     on_epoch: EpochListener | None = None,
+    teacher: Path | None = None,
 ) -> None:
     """Fit an arm to the train split and its augmented copies, and calibrate it on cameras that it never saw."""
     everything, copies, pictures = Catalog.load(splits), Catalog.load(augmented), Pictures(catalog, augmented)
     originals, val = Catalog.load(located).fully_labelled(), everything.in_splits(*VAL_SPLITS)
     crossed = judged(everything.in_splits("train", *VAL_SPLITS))
-    groups = deal_cameras(crossed, split.folds) if split.folds else []
+    # A teacher has seen every train camera, so no fold of its student would be new to it.
+    groups = deal_cameras(crossed, split.folds) if split.folds and not teacher else []
 
     recipe = Recipe(arm_name, arm, pictures, ingest.max_side, seed, store, code_hash("train"), params.devices, out)
-    fitted, history = recipe.train(originals, copies, judged(val), choose_epoch=True, on_epoch=on_epoch)
+    lessons = originals
+    if teacher:
+        recipe = replace(recipe, teacher=teacher)
+        lessons = Catalog.concat(originals, labelled_by(Detector.load(teacher, store), everything, pictures))
+    fitted, history = recipe.train(lessons, copies, judged(val), choose_epoch=True, on_epoch=on_epoch)
     manifest = fitted.manifest.model_copy(update={"data_hash": everything.data_hash()})
     if groups:
         boxed = Catalog.concat(originals, val.fully_labelled())

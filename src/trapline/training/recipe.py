@@ -10,6 +10,7 @@ from trapline.data.catalog import Catalog
 from trapline.data.pictures import Pictures
 from trapline.files import digest
 from trapline.models.arm import Arm
+from trapline.models.folder import load_network
 from trapline.models.manifest import Manifest, camera_hash
 from trapline.models.network import TrainingSet
 from trapline.store import Store
@@ -33,6 +34,8 @@ class Recipe:
     """A hash of the code that trains. A checkpoint of other code is not resumed."""
     devices: int | None = None
     scratch: Path | None = None
+    teacher: Path | None = None
+    """The model folder of the arm's teacher."""
 
     def train(
         self,
@@ -61,10 +64,15 @@ class Recipe:
             cameras=sorted(map(camera_hash, originals.images["camera_id"].unique())),
         )
         validator = Validator(network, manifest, truth, self.pictures)
-        contents = copies and copies.content_hash(), truth.content_hash()
+        teacher, taught_by = None, None
+        if self.teacher:
+            teacher = load_network(self.teacher, its_manifest := Manifest.load(self.teacher))
+            teacher.use_store(self.store)
+            taught_by = its_manifest.weights_hash
+        contents = copies and copies.content_hash(), truth.content_hash(), taught_by
         history = fit(
             network,
-            TrainingSet(examples, self.pictures, self.seed, self.scratch),
+            TrainingSet(examples, self.pictures, self.seed, self.scratch, teacher),
             Checkpoint(self.store, digest(manifest.model_dump(), contents, self.seed, self.devices, self.code)),
             Validation(validator.score, arm.validate_every) if choose_epoch and arm.validate_every else None,
             self.devices,

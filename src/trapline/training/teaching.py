@@ -1,0 +1,37 @@
+"""Labels from a teacher, for the images of the train split that nobody has reviewed."""
+
+import pandas as pd
+
+from trapline.data.boxes import XYXY
+from trapline.data.catalog import Catalog, among
+from trapline.data.detections import UNKNOWN, best_species
+from trapline.data.pictures import Pictures
+from trapline.inference.catalogued import detect_images
+from trapline.inference.detector import Detector
+from trapline.progress import say
+
+_SURE_SPECIES = 0.5
+_DOUBT = 0.4
+"""Of the teacher's threshold. A box between this and the threshold is neither an animal nor background."""
+
+
+def labelled_by(teacher: Detector, catalog: Catalog, pictures: Pictures) -> Catalog:
+    """Those that the teacher is sure of, as `boxed` or `empty`. No other split is shown to it."""
+    unreviewed = catalog.where(catalog.images["split"].eq("train") & catalog.images["status"].eq("unreviewed"))
+    if unreviewed.images.empty:
+        return unreviewed
+    detections = detect_images(teacher, pictures, unreviewed.images, "Labelling unreviewed images")
+    labelled = sure_labels(unreviewed, detections, teacher.manifest.threshold)
+    say(f"{teacher.manifest.arm} labelled {len(labelled.images):,} of {len(unreviewed.images):,} unreviewed images.")
+    return labelled
+
+
+def sure_labels(unreviewed: Catalog, detections: pd.DataFrame, threshold: float) -> Catalog:
+    boxes = best_species(detections)
+    boxes = boxes[boxes["confidence"] >= _DOUBT * threshold]
+    sure = (boxes["confidence"] >= threshold) & (boxes["probability"] >= _SURE_SPECIES) & boxes["label"].ne(UNKNOWN)
+    files = unreviewed.images["file"]
+    status = among(files, boxes["file"]).map({True: "boxed", False: "empty"})
+    boxes = boxes[["file", "label", *XYXY, "confidence"]].assign(machine=True)
+    labelled = Catalog(unreviewed.images.assign(status=status), boxes, unreviewed.tags)
+    return labelled.where(~among(files, boxes.loc[~sure, "file"]))
