@@ -11,10 +11,11 @@ import cv2
 import numpy as np
 import torch
 
+from trapline.data.boxes import to_px
 from trapline.data.detections import Found
 from trapline.data.preprocessing import View, letterbox
 from trapline.errors import TraplineError
-from trapline.models.network import Network
+from trapline.models.network import Network, Window
 
 Outputs = list[tuple[str, torch.Tensor]]
 
@@ -49,18 +50,17 @@ def grad_cam(network: Network, picture: np.ndarray, found: Found, layer: str | N
     if not layers:
         return []
     view = letterbox(picture, network.inputs.frame_hw)
+    maps = []
     with torch.enable_grad(), _recording(network, set(layers)) as outputs:
-        _, scores = network.graphs()["frame"](_batch(network, view))
-        if missing := set(layers) - {name for name, _ in outputs}:
-            raise TraplineError(
-                f"params.yaml: audit.layer '{min(missing)}' gives no feature map (N × C × H × W) of the whole frame. "
-                f"Name another, such as '{network.audit_layer}'."
-            )
-        species = found.probabilities.argmax(axis=1) if scores.shape[2] > 1 else np.zeros_like(found.candidate)
-        return [
-            _heat(scores[0, row, column], [output for output in outputs if output[0] == name], view)
-            for row, column, name in zip(found.candidate, species, layers, strict=True)
-        ]
+        passes = network.audit_passes(_batch(network, view), found.candidate.tolist())
+        for (scores, window), species, name in zip(passes, found.probabilities.argmax(axis=1), layers, strict=True):
+            if not (own := [output for output in outputs if output[0] == name]):
+                raise TraplineError(
+                    f"params.yaml: audit.layer '{name}' gives no feature map (N × C × H × W) of the whole frame. "
+                    f"Name another, such as '{network.audit_layer}'."
+                )
+            maps.append(_heat(scores[species if len(scores) > 1 else 0], own, view, window))
+    return maps
 
 
 def feature_maps(network: Network, picture: np.ndarray) -> dict[str, Heat]:
@@ -79,7 +79,7 @@ def feature_maps(network: Network, picture: np.ndarray) -> dict[str, Heat]:
     }
 
 
-def _heat(score: torch.Tensor, outputs: Outputs, view: View) -> Heat | None:
+def _heat(score: torch.Tensor, outputs: Outputs, view: View, window: Window) -> Heat | None:
     if not score.requires_grad:
         return None
     # A head shared between the levels of a pyramid runs once for each, and a box comes from one of them.
@@ -87,7 +87,7 @@ def _heat(score: torch.Tensor, outputs: Outputs, view: View) -> Heat | None:
         (gradient,) = torch.autograd.grad(score, output, retain_graph=True, allow_unused=True)
         if gradient is not None and gradient.any():
             weights = gradient[0].mean(dim=(1, 2), keepdim=True)
-            values = _over_picture((weights * output[0]).sum(dim=0).relu(), view)
+            values = _over_picture((weights * output[0]).sum(dim=0).relu(), view, window)
             return Heat(values / values.max(), name) if values.max() > 0 else None
     return None
 
@@ -114,8 +114,10 @@ def _batch(network: Network, view: View) -> torch.Tensor:
     return torch.from_numpy(view.pixels[None]).to(next(network.parameters()).device)
 
 
-def _over_picture(cells: torch.Tensor, view: View) -> np.ndarray:
+def _over_picture(cells: torch.Tensor, view: View, window: Window = (0, 0, 1, 1)) -> np.ndarray:
     height, width = view.pixels.shape[:2]
+    x1, y1, x2, y2 = to_px(np.array(window), view.pixels).round().astype(int).tolist()
+    part = cv2.resize(cells.detach().float().cpu().numpy(), (x2 - x1, y2 - y1), interpolation=cv2.INTER_LINEAR)
+    values = cv2.warpAffine(part, np.array([[1.0, 0, x1], [0, 1, y1]]), (width, height), flags=cv2.INTER_NEAREST)
     left, top, right, bottom = view.picture_xyxy_px.astype(int)
-    values = cv2.resize(cells.detach().float().cpu().numpy(), (width, height), interpolation=cv2.INTER_LINEAR)
     return values[top:bottom, left:right]

@@ -1,7 +1,7 @@
 """An arm: one named model recipe. Importing it loads no torch."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
@@ -32,3 +32,15 @@ class Arm(Section, ABC):
     @abstractmethod
     def cost(self, train_images: int, other_images: int) -> tuple[float, float]:
         """Roughly the GFLOP to train, evaluate, audit and export, and the bytes that it adds to the store."""
+
+    def export_objection(self) -> str | None:
+        """Why its graphs can't be ONNX, if they can't. It is said before training, and `predict` uses the weights."""
+        return None
+
+
+def with_preset(kind: type[Arm], recipe: Any, preset: dict[str, Any]) -> Any:
+    """A recipe that says `preset: cpu`, with the preset's values for whatever is still at its default."""
+    if not isinstance(recipe, dict) or recipe.get("preset") != "cpu":
+        return recipe
+    changed = {key for key in preset if key in recipe and recipe[key] != kind.model_fields[key].default}
+    return recipe | {key: value for key, value in preset.items() if key not in changed}

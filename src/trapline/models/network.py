@@ -1,7 +1,7 @@
 """The contract of a model family: its network, what it learns from, and where to look inside it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,9 @@ from torch import nn
 from trapline.data.pictures import Pictures
 from trapline.models.manifest import Inputs
 from trapline.store import Store
+
+Window = tuple[float, float, float, float]
+"""Corners as shares of a frame. They may lie outside it."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Example:
     augmented: bool
     camera: str
     night: bool
+    masks: tuple[str | None, ...] = ()
+    """For each box, as `data.masks` encodes them; empty if the data has none at all."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +113,15 @@ class Network(nn.Module, ABC):
     def audit_layer_for(self, candidate: int) -> str:
         """The last layer that a candidate depends on."""
         return self.audit_layer
+
+    def audit_passes(self, pixels: torch.Tensor, candidates: Sequence[int]) -> Iterator[tuple[torch.Tensor, Window]]:
+        """Of one frame: each candidate's scores, with their gradients, and the part that the audit layer's map covers.
+
+        A network whose layers see regions, and never the frame, runs each candidate's region alone.
+        """
+        _, scores = self.graphs()["frame"](pixels)
+        for candidate in candidates:
+            yield scores[0, candidate], (0, 0, 1, 1)
 
     def named_layers(self) -> dict[str, str]:
         """Further submodules whose feature maps the audit shows, by caption."""
