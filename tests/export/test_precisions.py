@@ -78,6 +78,18 @@ def test_a_broken_calibration_is_not_shipped(fp32, export, monkeypatch):
     assert runnable(fp32.parent) == fp32
 
 
+def test_a_graph_that_a_runtime_refuses_is_recorded_and_stops_nothing(fp32, export, monkeypatch):
+    def unknown_operator(model, inputs):
+        model.graph.node[0].op_type = "Unheard"
+        return input_ranges(model, inputs)
+
+    monkeypatch.setattr(precisions, "input_ranges", unknown_operator)
+    result = export("int8")["int8"]
+    assert result["status"] == "failed"
+    assert "Unheard" in result["reasons"][0]
+    assert runnable(fp32.parent) == fp32
+
+
 def test_a_layer_that_int8_ruins_is_found_and_kept_in_float(export, monkeypatch):
     ruined = []
 

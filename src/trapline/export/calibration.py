@@ -16,10 +16,8 @@ from trapline.export.layers import weighted_layers
 from trapline.hardware import cores
 from trapline.inference.detector import Detector, Runtime
 from trapline.inference.onnx_runtime import OnnxRuntime
+from trapline.models.levels import with_headroom
 from trapline.progress import progress
-
-HEADROOM = 1.2
-"""Over the highest value seen. A detector's outliers are its animals, so cutting them off costs more than rounding."""
 
 
 def calibration_images(catalog: Catalog, most: int, seed: int) -> pd.DataFrame:
@@ -60,5 +58,5 @@ def input_ranges(model: onnx.ModelProto, inputs: list[np.ndarray]) -> Ranges:
             probe.graph.output.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None))
     runtime = OnnxRuntime({"probe": probe.SerializeToString()}, cores())
     ends = np.array([[end.item() for end in runtime.run("probe", one)] for one in progress(inputs, "Calibrating")])
-    lows, highs = ends[:, 0::2].min(axis=0), ends[:, 1::2].max(axis=0) * HEADROOM
+    lows, highs = ends[:, 0::2].min(axis=0), map(with_headroom, ends[:, 1::2].max(axis=0))
     return {layer.name: (float(low), float(high)) for layer, low, high in zip(layers, lows, highs, strict=True)}

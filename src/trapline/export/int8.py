@@ -5,7 +5,6 @@ A CPU multiplies unsigned levels. Adding 128, as runtimes do with a signed graph
 the CPU's form adds only as many levels as a tensor needs below zero. The steps between levels are the same.
 """
 
-import math
 from collections.abc import Collection, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -15,38 +14,20 @@ import onnx
 from onnx import helper, numpy_helper
 
 from trapline.export.layers import Layer, drop_unused, scale_groups, weighted_layers
+from trapline.models.levels import SAFE_TOP_WEIGHT, TOP_LEVEL, Grid
 
-TOP_LEVEL = 127
 Ranges = Mapping[str, tuple[float, float]]
 """The lowest and highest value to expect in each layer's input, by the layer's name."""
-
-
-@dataclass(frozen=True)
-class _Grid:
-    step: np.float32
-    levels_below_zero: int
-
-    @classmethod
-    def covering(cls, ranges: list[tuple[float, float]]) -> "_Grid":
-        low, high = np.min(ranges), np.max(ranges)
-        step = max(high, -low, 1e-6) / TOP_LEVEL
-        # One spare level, since a picture may go a little lower than any in the calibration did.
-        return cls(np.float32(step), min(math.ceil(-low / step) + 1, TOP_LEVEL + 1) if low < 0 else 0)
-
-    @property
-    def top_weight(self) -> int:
-        """A processor without VNNI adds two products in 16 bits, and says nothing if they overflow."""
-        return min(TOP_LEVEL, np.iinfo(np.int16).max // (2 * (TOP_LEVEL + self.levels_below_zero)))
 
 
 def quantised(model: onnx.ModelProto, ranges: Ranges, keep_float: Collection[str], for_cpu: bool) -> onnx.ModelProto:
     model = deepcopy(model)
     graph, writer = model.graph, _Writer(model.graph, for_cpu)
-    at_source: dict[str, _Grid] = {}
-    plans: dict[str, tuple[Layer, _Grid, bool]] = {}
+    at_source: dict[str, Grid] = {}
+    plans: dict[str, tuple[Layer, Grid, bool]] = {}
     for group in scale_groups(graph, weighted_layers(graph)):
         if layers := [layer for layer in group.layers if layer.name not in keep_float]:
-            grid, whole = _Grid.covering([ranges[layer.name] for layer in layers]), len(layers) == len(group.layers)
+            grid, whole = Grid.covering([ranges[layer.name] for layer in layers]), len(layers) == len(group.layers)
             # Rounded where it is made, a tensor stays 8-bit on its way. A float layer must see it as it was.
             at_source |= dict.fromkeys(group.sources if whole else (), grid)
             for layer in layers:
@@ -69,13 +50,22 @@ def quantised(model: onnx.ModelProto, ranges: Ranges, keep_float: Collection[str
     return model
 
 
+def _weight_steps(layer: Layer, top: int) -> np.ndarray:
+    """One for each output channel. Weights that were trained onto coarser levels keep those, and so lose nothing."""
+    others = tuple(axis for axis in range(layer.weight.ndim) if axis != layer.channel_axis)
+    largest = np.maximum(np.abs(layer.weight).max(others, keepdims=True), 1e-8)
+    coarse = layer.weight / largest * SAFE_TOP_WEIGHT
+    on_levels = np.abs(coarse - np.round(coarse)).mean() < 1e-3
+    return (largest / (SAFE_TOP_WEIGHT if on_levels else top)).astype(np.float32)
+
+
 @dataclass
 class _Writer:
     graph: onnx.GraphProto
     for_cpu: bool
     nodes: list[onnx.NodeProto] = field(default_factory=list)
 
-    def activation(self, given: str, result: str, grid: _Grid) -> str:
+    def activation(self, given: str, result: str, grid: Grid) -> str:
         zero: np.generic = np.uint8(grid.levels_below_zero) if self.for_cpu else np.int8(0)
         scale = self._constant(f"{result}/scale", grid.step), self._constant(f"{result}/zero", zero)
         if self.for_cpu:  # An unsigned level could go higher than the signed one that it stands for.
@@ -86,8 +76,7 @@ class _Writer:
 
     def weight(self, layer: Layer, top: int) -> str:
         name, axis = f"{layer.name}/weight", layer.channel_axis
-        others = tuple(each for each in range(layer.weight.ndim) if each != axis)
-        steps = (np.maximum(np.abs(layer.weight).max(others, keepdims=True), 1e-8) / top).astype(np.float32)
+        steps = _weight_steps(layer, top)
         zeros = np.zeros(steps.size, np.int8)
         scale = self._constant(f"{name}/scale", steps.ravel()), self._constant(f"{name}/zero", zeros)
         if self.for_cpu:

@@ -6,10 +6,10 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
+from trapline.models.levels import MIN_INPUTS, sharing_a_scale
+
 _MOVES = frozenset({"Concat", "MaxPool", "Resize", "Slice", "Split"})
 """These only pick and place values, so they can work on 8-bit ones if all their tensors have one scale."""
-_MIN_INPUTS = 8
-"""A layer with fewer channels reads the pixels, and a matrix with fewer outputs decodes. Neither is costly."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def weighted_layers(graph: onnx.GraphProto) -> list[Layer]:
         elif node.op_type in ("Conv", "MatMul") and node.input[1] in weights:
             weight = numpy_helper.to_array(weights[node.input[1]])
             groups = next((each.i for each in node.attribute if each.name == "group"), 1)
-            if weight.ndim == (4 if node.op_type == "Conv" else 2) and weight.shape[1] * groups >= _MIN_INPUTS:
+            if weight.ndim == (4 if node.op_type == "Conv" else 2) and weight.shape[1] * groups >= MIN_INPUTS:
                 layers.append(Layer(node.name, node.input[0], weight, int(node.op_type == "MatMul")))
     return layers
 
@@ -53,14 +53,9 @@ def scale_groups(graph: onnx.GraphProto, layers: list[Layer]) -> list[Group]:
         moved = node.input if node.op_type == "Concat" else node.input[:1]
         return set().union(*map(sources, moved)) if all(each in makers for each in moved) else {tensor}
 
-    groups: list[Group] = []
-    for layer in layers:
-        joined = Group([layer], sources(layer.input))
-        for group in groups:
-            if group.sources & joined.sources:
-                joined = Group(group.layers + joined.layers, group.sources | joined.sources)
-        groups = [group for group in groups if not group.sources & joined.sources] + [joined]
-    return groups
+    by_name = {layer.name: layer for layer in layers}
+    groups = sharing_a_scale({layer.name: sources(layer.input) for layer in layers})
+    return [Group([by_name[name] for name in names], tensors) for names, tensors in groups]
 
 
 def drop_unused(graph: onnx.GraphProto) -> None:

@@ -9,9 +9,9 @@ from trapline.section import Section
 
 class ExportParams(Section):
     precisions: list[Literal["fp32", "fp16", "int8"]] | None = Field(
-        None, description="null takes the family's own: fp32 for dinov2, all three for YOLO. fp32 is always written"
+        None, description="null takes the family's own: all three for YOLO and edge. fp32 is always written"
     )
-    max_images: int = Field(40, ge=1, description="Val images that the FP32 export is run on")
+    max_images: int = Field(36, ge=1, description="Val images that the FP32 export is run on")
     max_scored_images: int = Field(500, ge=1, description="Val images that FP16 and INT8 are run on")
     calibration_images: int = Field(64, ge=1, description="Training images that INT8 takes its ranges from")
     min_agreement: float = Field(0.97, ge=0, le=1, description="Share of detections that must be the same")

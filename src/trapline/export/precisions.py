@@ -46,8 +46,9 @@ def export_lower_precisions(
                 files = calibration_images(catalog, params.calibration_images, seed)["file"]
                 inputs = graph_inputs(original, (pictures.read(file, original.manifest.max_side) for file in files))
                 result = _export_int8(network, fp32, inputs, reference, params)
-        except TraplineError as error:
-            result = {"status": "failed", "reasons": [str(error)]}
+        except Exception as error:  # The errors of ONNX, its exporter and the two runtimes have no other base.
+            reason = str(error) if isinstance(error, TraplineError) else f"{type(error).__name__}: {error}"
+            result = {"status": "failed", "reasons": [reason]}
         if result["status"] != "passed":
             shutil.rmtree(fp32.with_name(precision), ignore_errors=True)
             say(f"{precision.upper()} is not shipped. {'. '.join(result['reasons'])}")
