@@ -1,8 +1,14 @@
 """Getting the most from the machine at hand."""
 
 import ctypes
+import gc
 import platform
 import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import psutil
@@ -11,6 +17,7 @@ if TYPE_CHECKING:
     import torch
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_SAMPLE_S = 0.1
 
 
 def cores() -> int:
@@ -21,18 +28,51 @@ def cores() -> int:
 
 def keep_freed_memory() -> None:
     """Stop glibc from returning each large tensor to the kernel, only to fault its pages in again at the next step."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL("libc.so.6")
+    if libc := _glibc():
         libc.mallopt(_M_MMAP_THRESHOLD, 1 << 30)
         libc.mallopt(_M_TRIM_THRESHOLD, -1)
 
 
-def peak_memory_mb() -> float:
-    if sys.platform == "win32":
-        return psutil.Process().memory_info().peak_wset / 1e6
-    import resource
+def return_freed_memory() -> None:
+    """For a process that goes on to other work."""
+    gc.collect()
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()
+    if libc := _glibc():
+        libc.malloc_trim(0)
 
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL("libc.so.6") if platform.libc_ver()[0] == "glibc" else None
+
+
+@dataclass
+class Usage:
+    seconds: float = 0
+    peak_mb: float = 0
+
+
+@contextmanager
+def measuring(process: psutil.Process | None = None) -> Iterator[Usage]:
+    """The block's time, and the most memory seen: of `process` and all that it started, or of this one alone."""
+    usage, started, ended = Usage(), time.perf_counter(), threading.Event()
+
+    def watch() -> None:
+        while True:
+            with suppress(psutil.Error):
+                watched = [process, *process.children(recursive=True)] if process else [psutil.Process()]
+                usage.peak_mb = max(usage.peak_mb, sum(each.memory_info().rss for each in watched) / 1e6)
+            if ended.wait(_SAMPLE_S):
+                return
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield usage
+    finally:
+        usage.seconds = time.perf_counter() - started
+        ended.set()
+        watcher.join()
 
 
 def best_device() -> "torch.device":

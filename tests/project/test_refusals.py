@@ -103,7 +103,7 @@ def test_broken_json(folder, refused, sample):
 
 
 def test_a_second_run_in_the_same_folder(folder, capsys):
-    with FileLock(folder / ".trapline" / "run.lock"):
+    with FileLock(folder / ".trapline" / "locks" / "run.lock"):
         assert main(["run"]) == 2
     assert "in use by another trapline run" in capsys.readouterr().err
     assert [path.name for path in folder.iterdir()] == [".trapline"]

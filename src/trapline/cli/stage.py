@@ -2,10 +2,8 @@
 
 import argparse
 import os
-from pathlib import Path
 
-from trapline.errors import TraplineError, describe
-from trapline.project.layout import FAILURE_VARIABLE
+from trapline.project.worker import VARIABLE, hand_over
 from trapline.stages.graph import STAGES
 
 
@@ -15,13 +13,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    if VARIABLE in os.environ:
+        return 0 if hand_over(args.name, args.arm) else 2
     from trapline.commands.stage import stage
 
-    try:
-        stage(args.name, args.arm)
-    except (TraplineError, OSError) as error:
-        if FAILURE_VARIABLE not in os.environ:
-            raise
-        Path(os.environ[FAILURE_VARIABLE]).write_text(describe(error), encoding="utf-8")
-        return 2
+    stage(args.name, args.arm)
     return 0

@@ -3,21 +3,21 @@
 import shutil
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from trapline.data.cameras import pin_cameras
 from trapline.data.catalog import Catalog
 from trapline.errors import TraplineError
 from trapline.files import read_json
 from trapline.progress import say
-from trapline.project.dvc_file import write_lock
+from trapline.project.dvc_file import fan_out, watch_source, write_lock
 from trapline.project.engine import Engine
 from trapline.project.intake import Intake
 from trapline.project.layout import Project
 from trapline.project.params_file import ParamsFile
+from trapline.project.recovery import exclusive, recovering
 from trapline.project.scaffold import create_missing_files, refuse_unsafe_folder
 from trapline.registry.local import LocalChampion
 from trapline.registry.location import must_register_again
@@ -40,17 +40,19 @@ def run(
     """
     project = Project(Path.cwd().resolve())
     refuse_unsafe_folder(project)
-    params_file = ParamsFile(project.params_file)
-    params_file.set({**({"active": arms} if arms else {}), **(settings or {})})
-    params = params_file.params()
-    intake = Intake.plan(project, None if data is None else Path(data), params, quick)
-
-    project.private.mkdir(exist_ok=True)
-    try:
-        lock = FileLock(project.private / "run.lock", timeout=0).acquire()
-    except Timeout as error:
-        raise TraplineError(f"{project.root} is in use by another trapline run. Wait for it to end.") from error
-    with lock:
+    with ExitStack() as held:
+        # A refusal must leave a new folder empty, so there the lock comes last.
+        lock, is_new = exclusive(project, "run", "another trapline run"), not project.private.exists()
+        if not is_new:
+            held.enter_context(lock)
+        params_file = ParamsFile(project.params_file)
+        params_file.set({**({"active": arms} if arms else {}), **(settings or {})})
+        params = params_file.params()
+        params.teachers  # noqa: B018 - It refuses a teacher that can't teach.
+        intake = Intake.plan(project, None if data is None else Path(data), params, quick)
+        if is_new:
+            held.enter_context(lock)
+        held.enter_context(recovering(project))
         create_missing_files(project)
         if intake.is_real and not params.register_.project:
             LocalChampion(project.root).remove()
@@ -59,10 +61,9 @@ def run(
         engine = Engine(project)
         intake.apply(engine)
         write_lock(project.root, quick)
-        try:
-            _reproduce(project, engine, params, prepare)
-        finally:
-            write_lock(project.root, quick=False)
+        if quick:
+            held.callback(write_lock, project.root, quick=False)
+        _reproduce(project, engine, params, prepare)
     if prepare:
         say("The data is in. Commit the project's files, then `dvc push` and `git push`.")
         return {}
@@ -73,6 +74,8 @@ def run(
 
 
 def _reproduce(project: Project, engine: Engine, params: Params, prepare: bool) -> None:
+    watch_source(project.root)
+    fan_out(project.root, params)
     engine.reproduce("validate")
     catalog = Catalog.load(project.path("validation"))
     if pinned := pin_cameras(catalog, project.path("cameras_csv"), params.split, params.seed):

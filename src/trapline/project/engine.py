@@ -3,6 +3,7 @@
 import logging
 import os
 import sysconfig
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,9 +14,12 @@ from dvc.repo import Repo
 from scmrepo.exceptions import SCMError
 from scmrepo.git import Git
 
-from trapline.errors import TraplineError
-from trapline.project.dvc_file import watch_source
-from trapline.project.layout import FAILURE_VARIABLE, Project, place
+from trapline.errors import TraplineError, describe
+from trapline.files import PARTIAL
+from trapline.project.layout import Project, place
+from trapline.project.worker import worker
+
+_STAGE = "trapline.commands.stage:stage"
 
 
 class Engine:
@@ -41,12 +45,10 @@ class Engine:
 
     def reproduce(self, stage: str) -> None:
         """Bring a stage, and all before it, up to date."""
-        watch_source(self.project.root)
-        self.project.failure_file.unlink(missing_ok=True)
-        # The stages must be this installation's, whether or not its environment is activated.
-        path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
-        variables = {"PATH": path, FAILURE_VARIABLE: str(self.project.failure_file)}
-        with self._explained(), patch.dict(os.environ, variables):
+        # `trapline` must be found whether or not its environment is activated, and after `pip install --user`.
+        schemes = sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user")
+        path = os.pathsep.join([*(sysconfig.get_path("scripts", each) for each in schemes), *os.get_exec_path()])
+        with worker(_STAGE) as variables, self._explained(), patch.dict(os.environ, variables, PATH=path):
             self.repo.reproduce([stage])
 
     @contextmanager
@@ -58,8 +60,8 @@ class Engine:
         try:
             yield
         except DvcException as error:
-            if self.project.failure_file.exists():
-                raise TraplineError(self.project.failure_file.read_text(encoding="utf-8")) from error
+            if isinstance(error.__cause__, OSError):
+                raise TraplineError(f"DVC stopped: {error}: {describe(error.__cause__)}") from error
             cause = f": {error.__cause__}" if error.__cause__ else ""
             raise TraplineError(f"DVC stopped: {error}{cause}. The same command goes on from here.") from error
         finally:
@@ -80,5 +82,7 @@ def _initialise(root: Path) -> Repo:
                 return Repo.init(str(root), subdir=top != root)
     except SCMError:
         pass
-    Git.init(str(root)).close()
+    with tempfile.TemporaryDirectory(PARTIAL, ".", root) as scratch:  # Half a .git could not be started again.
+        Git.init(scratch).close()
+        Path(scratch, ".git").rename(root / ".git")
     return Repo.init(str(root))

@@ -11,6 +11,7 @@ from trapline.project.engine import Engine
 from trapline.project.estimate import Estimate, estimate, refuse_what_wont_fit
 from trapline.project.layout import Project
 from trapline.project.mirror import MirrorPlan, earlier_choice, holds_only_sample, install_sample, plan_mirror
+from trapline.project.recovery import refuse_half_mirrored
 from trapline.stages.params import Params
 
 _SAMPLE = Load(images=66, size=1_000_000, boxed=66)
@@ -33,6 +34,7 @@ class Intake:
         if not data.exists() and (project.root / "data.dvc").exists() and params.register_.project:
             Engine(project).pull_data()
         mirror = plan_mirror(project.root, source) if source else None
+        refuse_half_mirrored(project, but=mirror.name if mirror else None)
         has_own = (
             data.is_dir() and any(path.is_dir() for path in data.iterdir()) and not holds_only_sample(project.root)
         )

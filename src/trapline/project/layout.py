@@ -7,7 +7,6 @@ from trapline.registry.local import PRIVATE
 from trapline.stages.graph import ARM_OUTPUTS, ArmFolders
 
 METRICS = "out/metrics.json"
-FAILURE_VARIABLE = "TRAPLINE_FAILURE_FILE"
 _SOURCES = {"data": "data", "cameras_csv": "cameras.csv", "arms": "out/arms"}
 
 
@@ -42,6 +41,10 @@ class Project:
         return self.root / PRIVATE
 
     @property
-    def failure_file(self) -> Path:
-        """Where a stage leaves its message for the `trapline run` that started it."""
-        return self.private / "failure.txt"
+    def half_mirrored(self) -> Path:
+        """Has a file for each data set that is being brought up to date, which names its source."""
+        return self.private / "half-mirrored"
+
+    @property
+    def timings_file(self) -> Path:
+        return self.private / "timings.json"

@@ -93,6 +93,8 @@ class MirrorPlan:
         folder, record = self.working_folder, _record_file(self.project, self.name)
         earlier = _record(self.project, self.name).get("files", {})
         about = {"source": str(self.source), "choice": self.choice}
+        if folder == self.target and (self.added or self.changed or self.deleted or self.displaced):
+            write_text(self.project.half_mirrored / self.name, str(self.source))
         write_left_out(folder, self.left_out)
         write_json(record, about | {"files": {file: [] for file in self.added} | earlier})
         for file in self.deleted + self.displaced:
@@ -108,6 +110,7 @@ class MirrorPlan:
             _remove_sample(self.project)
         if folder != self.target:
             folder.rename(self.target)
+        (self.project.half_mirrored / self.name).unlink(missing_ok=True)
 
 
 def plan_mirror(root: Path, folder: Path) -> MirrorPlan:

@@ -42,7 +42,9 @@ def plan_run(params: Params, splits: Path, located: Path) -> RunPlan:
     arms = {}
     for name in params.active:
         recipe = params.arm(name).model_dump(mode="json")
-        training = digest(data_hash, recipe, [settings[key] for key in ("seed", "ingest", "split", "augment")], *boxes)
+        teacher = [params.arm(params.teachers[name]).model_dump(mode="json")] if name in params.teachers else []
+        sections = [settings[key] for key in ("seed", "ingest", "split", "augment")]
+        training = digest(data_hash, recipe, sections, *boxes, *teacher)
         arms[name] = ArmPlan({"arm": recipe}, training)
     code = digest([code_hash(stage) for stage in STAGES if stage in (*_TRAINING, *_MEASURING)])
     tags = {"trapline.data_hash": data_hash, "trapline.code_hash": code, "trapline.version": __version__}

@@ -53,6 +53,8 @@ def _run(learner: Learner, devices: int | None) -> None:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="lightning")
             _trainer(learner.lesson.epochs - learner.first_epoch, devices).fit(learner)
+    except SystemExit as error:  # What Lightning makes of Ctrl-C and of SIGTERM, the latter with exit code 0.
+        raise KeyboardInterrupt from error
     except ProcessRaisedException as error:  # All that comes back from one of DDP's processes is its traceback.
         _, ours, message = str(error).rpartition(f"{TraplineError.__name__}: ")
         if ours:
