@@ -51,6 +51,8 @@ class Manifest(Section):
     weights_hash: str = ""
     """Of the trained weights. An export keeps its original's."""
     parameters: int = 0
+    facts: dict[str, Any] = {}
+    """The family's own, from `Network.facts`."""
     data_hash: str
     cameras: list[str]
     """`camera_hash` of every camera that it was trained on."""

@@ -131,5 +131,9 @@ class Network(nn.Module, ABC):
         """After training: boxes × classes for each original training file, from classifiers that never saw it."""
         return {}
 
+    def facts(self) -> dict[str, Any]:
+        """After training: what it found out or had to assume, as JSON values for the manifest."""
+        return {}
+
     def use_store(self, store: Store) -> None:
         """Offer a place to keep what is costly and does not change with training."""
