@@ -149,6 +149,7 @@ stages:
       deps:
       - out/catalog
       - out/splits
+      - out/located
       - out/arms/${item}/model
       - src/trapline/stages/export.py
       - src/trapline/data

@@ -72,8 +72,8 @@ audit:
   max_survival: 0.3             # Fail if surely more detections outlast their animal
   max_following: 0.2            # Fail if surely more moved animals change species
 export:
-  precisions: null              # null takes the family's own: fp32 for dinov2, all three for YOLO. fp32 is always written
-  max_images: 40                # Val images that the FP32 export is run on
+  precisions: null              # null takes the family's own: all three for YOLO and edge. fp32 is always written
+  max_images: 36                # Val images that the FP32 export is run on
   max_scored_images: 500        # Val images that FP16 and INT8 are run on
   calibration_images: 64        # Training images that INT8 takes its ranges from
   min_agreement: 0.97           # Share of detections that must be the same
@@ -110,8 +110,24 @@ arms:
     box_loss: giou
     unknown_share: 0.03         # Of known species' animals on new cameras, may come out unknown; 0 is off
     sequence_weight: 1.0        # How far a burst's frames vote on the species; 0 is off
-  yolov8n: {family: yolov8, epochs: 100, validate_every: 5, scale: n, rectangular: true}
+  edge: {family: edge}
+  rcnn: {family: rcnn, kind: rcnn, proposals: 2000, regions: 32}
+  fast-rcnn: {family: rcnn, kind: fast, proposals: 2000}
+  faster-rcnn: {family: rcnn}
+  mask-rcnn: {family: rcnn, kind: mask}
+  deformable-rcnn: {family: rcnn, kind: rcnn, deformable: true, proposals: 2000, regions: 32}
+  deformable-fast-rcnn: {family: rcnn, kind: fast, deformable: true, proposals: 2000}
+  deformable-faster-rcnn: {family: rcnn, deformable: true}
+  deformable-mask-rcnn: {family: rcnn, kind: mask, deformable: true}
+  yolo11n: {family: ultralytics}
+  yolo26n: {family: ultralytics, model: yolo26n}
+  yolov5: {family: yolov5}
+  yolov6n: {family: yolov6}
+  repacid: {family: yolov6, box_loss: ciou, block: repacid, heads: 2, dfl: true, anchors: 2}
+  repacid-opt: {family: yolov6, box_loss: ciou, block: repacid, heads: 2, dfl: true, anchors: 2, rep_optimizer: true}
+  yolov7: {family: yolov7}
+  yolov8n: {family: yolov8, epochs: 100, validate_every: 5, rectangular: true, scale: n}
   yolov8s: {family: yolov8}
   yolov8s-wiou: {family: yolov8, box_loss: wiou-v3}
   yolov8s-gam: {family: yolov8, gam: true, p2: true}
-  yolov8s-gam-wiou: {family: yolov8, gam: true, p2: true, box_loss: wiou-v3}
+  yolov8s-gam-wiou: {family: yolov8, box_loss: wiou-v3, gam: true, p2: true}

@@ -139,12 +139,13 @@ def export(
     settings: str,
     catalog: Input[Dataset],
     splits: Input[Dataset],
+    located: Input[Dataset],
     model: Input[Model],
     out: Output[Model],
 ):
     from trapline.cluster import tasks
 
-    tasks.run("export", settings, out, catalog=catalog, splits=splits, model=model)
+    tasks.run("export", settings, out, catalog=catalog, splits=splits, located=located, model=model)
 
 
 @component

@@ -52,7 +52,7 @@ def retrain(repository: str, branch: str = ""):
             evaluation = pod(stages.evaluate(settings=arm, model=model, **data), S3).output
             auditing = stages.audit(settings=arm, located=located, model=model, evaluation=evaluation, **data)
             audit = pod(auditing, S3).output
-            export = pod(stages.export(settings=arm, model=model, **data)).output
+            export = pod(stages.export(settings=arm, located=located, model=model, **data)).output
         outputs = {"model": model, "evaluation": evaluation, "audit": audit, "export": export}
 
         def arms() -> dict[str, dsl.Collected]:  # The compiler alters a Collected, so each task needs its own.

@@ -536,6 +536,10 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+        located:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
         model:
           artifactType:
             schemaTitle: system.Model
@@ -646,6 +650,8 @@ components:
             artifacts:
               catalog:
                 componentInputArtifact: pipelinechannel--ingest-out
+              located:
+                componentInputArtifact: pipelinechannel--locate-out
               model:
                 taskOutputArtifact:
                   outputArtifactKey: out
@@ -1211,9 +1217,10 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef export(\n    settings: str,\n    catalog: Input[Dataset],\n \
-          \   splits: Input[Dataset],\n    model: Input[Model],\n    out: Output[Model],\n\
-          ):\n    from trapline.cluster import tasks\n\n    tasks.run(\"export\",\
-          \ settings, out, catalog=catalog, splits=splits, model=model)\n\n"
+          \   splits: Input[Dataset],\n    located: Input[Dataset],\n    model: Input[Model],\n\
+          \    out: Output[Model],\n):\n    from trapline.cluster import tasks\n\n\
+          \    tasks.run(\"export\", settings, out, catalog=catalog, splits=splits,\
+          \ located=located, model=model)\n\n"
         image: trapline:0.1.0
         resources:
           cpuRequest: 4.0

@@ -4,6 +4,8 @@ Kubeflow caches a task by its arguments. So `resolve` turns a branch into conten
 neither the branch nor the commit: a commit that changes only a README trains nothing.
 """
 
+import atexit
+import gc
 import json
 import os
 import shutil
@@ -105,6 +107,7 @@ def _settings(params: Params, *stages: str) -> str:
 
 def run(name: str, settings: str, out: Artifact, commit: str = "", **given: Any) -> None:
     """Run a stage on the artifacts of the tasks before it."""
+    atexit.register(gc.freeze)  # Or Python takes seconds to collect torch before it exits.
     if commit:
         os.environ["TRAPLINE_COMMIT"] = commit
     values = json.loads(settings)

@@ -32,6 +32,11 @@ def to_norm(xyxy_px: np.ndarray, picture: np.ndarray) -> np.ndarray:
     return xyxy_px / np.array([width, height, width, height])
 
 
+def mirrored(xyxy_norm: np.ndarray) -> np.ndarray:
+    """Left for right."""
+    return xyxy_norm[..., [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0]
+
+
 def area(xyxy: np.ndarray) -> np.ndarray:
     return np.prod(np.clip(xyxy[..., 2:] - xyxy[..., :2], 0, None), axis=-1)
 

@@ -81,7 +81,7 @@ STAGES = {
             (*_MODEL_CODE, "audit"),
             uses_store=True,
         ),
-        Stage("export", "export", (*_DATA, "model"), ("export", "seed"), (*_MODEL_CODE, "export")),
+        Stage("export", "export", (*_DATA, "located", "model"), ("export", "seed"), (*_MODEL_CODE, "export")),
         Stage(
             "register",
             "registration",

@@ -10,7 +10,7 @@ import torch
 from scipy.special import softmax
 
 from trapline.data.preprocessing import letterbox
-from trapline.models.dinov2.graphs import CropGraph, FrameGraph
+from trapline.models.dinov2.graphs import FrameGraph
 from trapline.models.dinov2.lesson import HeadLesson
 from trapline.models.dinov2.network import Dinov2Network
 from trapline.models.dinov2.pasting import Paster
@@ -52,7 +52,7 @@ def _crops(network: Dinov2Network, data: TrainingSet, frames: FeatureFile) -> It
 
 @torch.no_grad()
 def _learn_species(network: Dinov2Network, crops: FeatureFile) -> None:
-    graph = CropGraph(network.backbone, network.crop_head, network.species, network.likeness)
+    graph = network.crop_graph()
     outputs = network.species.out_features
     rows = progress(range(len(crops.targets)), "Learning the species", unit="crop")
     descriptions = np.concatenate([graph.describe(_read(network, crops, row))[2].cpu().numpy() for row in rows])

@@ -3,10 +3,10 @@
 import torch
 from torch import nn
 
+from trapline.models.box_head import BoxHead
 from trapline.models.dinov2.backbone import FrozenBackbone
-from trapline.models.dinov2.edge_head import EdgeHead
-from trapline.models.dinov2.head import BoxHead
 from trapline.models.dinov2.likeness import Likeness
+from trapline.models.sides_head import SidesHead
 
 _MIN_SIDE = 0.05
 _POOLING_SPREAD = 0.25
@@ -31,7 +31,7 @@ class FrameGraph(nn.Module):
 class CropGraph(nn.Module):
     """`species` has a logit for each class, and a last one for background."""
 
-    def __init__(self, backbone: FrozenBackbone, head: EdgeHead, species: nn.Linear, likeness: Likeness) -> None:
+    def __init__(self, backbone: FrozenBackbone, head: SidesHead, species: nn.Linear, likeness: Likeness) -> None:
         super().__init__()
         self.backbone, self.head, self.species, self.likeness = backbone, head, species, likeness
 

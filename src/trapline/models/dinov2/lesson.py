@@ -5,13 +5,13 @@ import math
 import numpy as np
 import torch
 
+from trapline.models.box_head import BoxHead
 from trapline.models.box_losses import BoxLoss
 from trapline.models.dinov2.arm import Dinov2Arm
-from trapline.models.dinov2.edge_head import EdgeHead
-from trapline.models.dinov2.head import BoxHead
 from trapline.models.dinov2.pasting import Paster
 from trapline.models.dinov2.views import FeatureFile
 from trapline.models.network import Lesson
+from trapline.models.sides_head import SidesHead
 
 Batch = tuple[torch.Tensor, list[torch.Tensor]]
 _MIN_STEPS = 16
@@ -20,9 +20,15 @@ _DROPOUT = 0.1
 _WARM_UP = 0.1
 
 
+def warm_cosine(step: int, steps: int) -> float:
+    """The share of the full learning rate."""
+    done = (step + 0.5) / steps
+    return min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
+
+
 class HeadLesson(Lesson):
     def __init__(
-        self, name: str, head: BoxHead | EdgeHead, features: FeatureFile, arm: Dinov2Arm, paster: Paster | None = None
+        self, name: str, head: BoxHead | SidesHead, features: FeatureFile, arm: Dinov2Arm, paster: Paster | None = None
     ) -> None:
         super().__init__()
         self.name, self.head, self.features, self.paster = name, head, features, paster
@@ -51,6 +57,5 @@ class HeadLesson(Lesson):
         return torch.optim.AdamW(self.head.parameters(), self.learning_rate, weight_decay=0.05, fused=True)
 
     def schedule(self, optimizer: torch.optim.Optimizer, step: int, steps_per_epoch: int) -> bool:
-        done = (step + 0.5) / (steps_per_epoch * self.epochs)
-        optimizer.param_groups[0]["lr"] = self.learning_rate * min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
+        optimizer.param_groups[0]["lr"] = self.learning_rate * warm_cosine(step, steps_per_epoch * self.epochs)
         return True

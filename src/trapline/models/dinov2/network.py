@@ -5,14 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 from torch import nn
 
+from trapline.models.box_head import BoxHead
 from trapline.models.dinov2.arm import Dinov2Arm
 from trapline.models.dinov2.backbone import FrozenBackbone
-from trapline.models.dinov2.edge_head import EdgeHead
 from trapline.models.dinov2.graphs import CropGraph, FrameGraph
-from trapline.models.dinov2.head import BoxHead
 from trapline.models.dinov2.likeness import Likeness
+from trapline.models.dinov2.trunk import Trunk
 from trapline.models.manifest import Crops, Inputs
 from trapline.models.network import Lesson, Network, TrainingSet
+from trapline.models.sides_head import SidesHead
 from trapline.store import Store
 
 _CONTEXT = 1.2
@@ -30,17 +31,18 @@ class Dinov2Network(Network):
         self.inputs = Inputs(frame_hw=arm.frame_hw, nms_iou=0.4, crops=self.crops, sequence_weight=arm.sequence_weight)
         self.backbone = FrozenBackbone(arm)
         width, (frame, crop) = self.backbone.width, (self.backbone.grids[view] for view in ("frame", "crop"))
-        self.frame_head = BoxHead(width, arm.head_width, frame, max(2, frame[0] * _TYPICAL_BOX))
-        self.crop_head = EdgeHead(width, arm.head_width, crop[0])
+        frame_trunk = Trunk(width, arm.head_width, frame, dilations=(1, 2, 3))
+        self.frame_head = BoxHead(frame_trunk, arm.head_width, frame, max(2, frame[0] * _TYPICAL_BOX))
+        self.crop_head = SidesHead(Trunk(width, arm.head_width, crop, dilations=(1, 2)), arm.head_width, crop[0])
         self.species = nn.Linear(2 * width, classes + 1)
         self.likeness = Likeness(2 * width)
         self.held_out: dict[str, np.ndarray] = {}
 
     def graphs(self) -> dict[str, nn.Module]:
-        return {
-            "frame": FrameGraph(self.backbone, self.frame_head),
-            "crop": CropGraph(self.backbone, self.crop_head, self.species, self.likeness),
-        }
+        return {"frame": FrameGraph(self.backbone, self.frame_head), "crop": self.crop_graph()}
+
+    def crop_graph(self) -> CropGraph:
+        return CropGraph(self.backbone, self.crop_head, self.species, self.likeness)
 
     def load_pretrained(self, source: bool | str) -> None:
         self.backbone.load_pretrained(source)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from trapline.data.boxes import area, cxcywh_to_xyxy, iou, xyxy_to_cxcywh
+from trapline.data.boxes import area, cxcywh_to_xyxy, iou, mirrored, xyxy_to_cxcywh
 from trapline.data.preprocessing import View, crop
 from trapline.files import digest
 from trapline.models.dinov2.backbone import FrozenBackbone
@@ -31,6 +31,7 @@ class Target:
     """For a crop: which of the example's boxes it is about."""
     predicted: bool = False
     """For a crop: whether the frame head chose it."""
+    mirrored: bool = False
 
 
 @dataclass
@@ -56,6 +57,11 @@ class FeatureFile:
         return torch.from_numpy(np.fromfile(self.path, np.float16, count, offset=2 * count * index)).view(self.shape)
 
 
+def loosened(xyxy_norm: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    centre, size = np.split(xyxy_to_cxcywh(xyxy_norm), 2)
+    return cxcywh_to_xyxy(np.append(centre + size * rng.normal(0, 0.1, 2), size * np.exp(rng.normal(0, 0.18, 2))))
+
+
 def loosened_crops(
     picture: np.ndarray, example: Example, crops: Crops, per_box: int, seed: int
 ) -> Iterator[tuple[np.ndarray, Target]]:
@@ -63,10 +69,8 @@ def loosened_crops(
     rng = np.random.default_rng(int(digest(seed, example.xyxy_norm.tobytes()), 16))
     for box, xyxy_norm in enumerate(example.xyxy_norm):
         for copy in range(1 if example.augmented else per_box):
-            centre, size = np.split(xyxy_to_cxcywh(xyxy_norm), 2)
-            loose = np.concatenate([centre + size * rng.normal(0, 0.1, 2), size * np.exp(rng.normal(0, 0.18, 2))])
-            view = crop(picture, cxcywh_to_xyxy(loose), crops.size, crops.context)
-            yield _labelled(view, example, box, mirrored=copy % 2 == 1)
+            view = crop(picture, loosened(xyxy_norm, rng), crops.size, crops.context)
+            yield _labelled(view, example, box, mirror=copy % 2 == 1)
 
 
 def predicted_crops(
@@ -83,8 +87,8 @@ def predicted_crops(
             yield pixels, replace(target, predicted=True)
 
 
-def _labelled(view: View, example: Example, box: int, mirrored: bool) -> tuple[np.ndarray, Target]:
+def _labelled(view: View, example: Example, box: int, mirror: bool) -> tuple[np.ndarray, Target]:
     pixels, xyxy_norm = view.pixels, view.from_picture(example.xyxy_norm[[] if box == BACKGROUND else [box]])
-    if mirrored:
-        pixels, xyxy_norm = pixels[:, ::-1], xyxy_norm[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0]
-    return pixels, Target(example, xyxy_norm, box)
+    if mirror:
+        pixels, xyxy_norm = pixels[:, ::-1], mirrored(xyxy_norm)
+    return pixels, Target(example, xyxy_norm, box, mirrored=mirror)

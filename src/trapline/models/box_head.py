@@ -1,4 +1,6 @@
-"""A light, class-agnostic box head on a grid of patch features, and its loss."""
+"""A light, class-agnostic box head on a grid of features, and its loss."""
+
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -19,15 +21,15 @@ def cell_centres(rows: int, columns: int) -> torch.Tensor:
 
 
 class BoxHead(nn.Module):
-    """Every cell predicts a box, and how good that box is."""
+    """Every cell predicts a box, and how good that box is. `trunk` gives N × width × rows × columns."""
 
     centres: torch.Tensor
     cell: torch.Tensor
 
-    def __init__(self, features: int, width: int, grid_hw: tuple[int, int], typical_cells: float) -> None:
+    def __init__(self, trunk: nn.Module, width: int, grid_hw: tuple[int, int], typical_cells: float) -> None:
         super().__init__()
         self.typical_cells = typical_cells
-        self.trunk = Trunk(features, width, grid_hw, dilations=(1, 2, 3))
+        self.trunk = trunk
         self.mix = nn.Sequential(nn.Conv2d(width, width, 1), nn.ReLU())
         self.predict = nn.Conv2d(width, 5, 1)
         nn.init.normal_(self.predict.weight, std=0.01)
@@ -35,15 +37,15 @@ class BoxHead(nn.Module):
         self.register_buffer("centres", cell_centres(*grid_hw), persistent=False)
         self.register_buffer("cell", 1 / torch.tensor(grid_hw[::-1]), persistent=False)
 
-    def forward(self, patches: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """From N × cells × features to boxes (N × cells × 4, shares of the grid) and their logits (N × cells)."""
-        outputs = self.predict(self.mix(self.trunk(patches))).flatten(2).transpose(1, 2).float()
+    def forward(self, features: Any) -> tuple[torch.Tensor, torch.Tensor]:
+        """From what the trunk reads to boxes (N × cells × 4, shares of the grid) and their logits (N × cells)."""
+        outputs = self.predict(self.mix(self.trunk(features))).flatten(2).transpose(1, 2).float()
         centre = self.centres + outputs[..., 1:3] * self.cell * (self.typical_cells / 2)
         half = outputs[..., 3:].clamp(max=4).exp() * self.cell * (self.typical_cells / 2)
         return torch.cat([centre - half, centre + half], dim=-1), outputs[..., 0]
 
-    def losses(self, patches: torch.Tensor, truths: list[torch.Tensor], box_loss: BoxLoss) -> dict[str, torch.Tensor]:
-        boxes, logits = self(patches)
+    def losses(self, features: Any, truths: list[torch.Tensor], box_loss: BoxLoss) -> dict[str, torch.Tensor]:
+        boxes, logits = self(features)
         assigned = [self._assign(truth, predicted.detach()) for truth, predicted in zip(truths, boxes, strict=True)]
         targets, weights, quality = (torch.stack(part) for part in zip(*assigned, strict=True))
         positive = weights > 0
@@ -67,20 +69,9 @@ class BoxHead(nn.Module):
         return truth[owner], weights, nearness * (0.5 + 0.5 * overlap)
 
 
-class Trunk(nn.Module):
-    """From N × cells × features to a narrow N × width × rows × columns grid in which cells know their neighbours."""
+class Neighbours(nn.Module):
+    """Lets each cell of a grid see those around it."""
 
-    def __init__(self, features: int, width: int, grid_hw: tuple[int, int], dilations: tuple[int, ...]) -> None:
-        super().__init__()
-        self.grid_hw = grid_hw
-        self.reduce = nn.Sequential(nn.Linear(features, width), nn.GELU())
-        self.blocks = nn.Sequential(*(_Block(width, dilation) for dilation in dilations))
-
-    def forward(self, patches: torch.Tensor) -> torch.Tensor:
-        return self.blocks(self.reduce(patches).reshape(patches.shape[0], *self.grid_hw, -1).permute(0, 3, 1, 2))
-
-
-class _Block(nn.Module):
     def __init__(self, width: int, dilation: int) -> None:
         super().__init__()
         self.layers = nn.Sequential(

@@ -1,14 +1,16 @@
 """The head that finds the four edges of the animal in a crop."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import nn
 
+from trapline.models.box_head import cell_centres
 from trapline.models.box_losses import BoxLoss
-from trapline.models.dinov2.head import Trunk, cell_centres
 
 
-class EdgeHead(nn.Module):
+class SidesHead(nn.Module):
     """Marks the patches in the animal's box, and reads each pair of edges from the grid's profile along that axis.
 
     Every patch of a crop is thereby a training example, and an edge is placed by the patches that lie on it.
@@ -17,10 +19,10 @@ class EdgeHead(nn.Module):
     centres: torch.Tensor
     places: torch.Tensor
 
-    def __init__(self, features: int, width: int, side: int) -> None:
+    def __init__(self, trunk: nn.Module, width: int, side: int) -> None:
         super().__init__()
         self.side = side
-        self.trunk = Trunk(features, width, (side, side), dilations=(1, 2))
+        self.trunk = trunk
         self.mark = nn.Conv2d(width, 1, 1)
         # Two-dimensional, though one would do, because TensorRT documents no other convolution.
         self.edges = nn.Sequential(
@@ -33,9 +35,9 @@ class EdgeHead(nn.Module):
         self.register_buffer("centres", cell_centres(side, side), persistent=False)
         self.register_buffer("places", (torch.arange(side) + 0.5) / side, persistent=False)
 
-    def forward(self, patches: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """From N × cells × features to the box (N × 4, shares of the crop) and each cell's logit of being in it."""
-        grid = self.trunk(patches)
+    def forward(self, features: Any) -> tuple[torch.Tensor, torch.Tensor]:
+        """From what the trunk reads to the box (N × 4, shares of the crop) and each cell's logit of being in it."""
+        grid = self.trunk(features)
         marks = self.mark(grid)
         pairs = []
         for across in (2, 3):
@@ -44,9 +46,9 @@ class EdgeHead(nn.Module):
             pairs.append((votes.softmax(dim=2) * (self.places + shifts * (2 / self.side))).sum(dim=2))
         return torch.stack(pairs, dim=2).flatten(1), marks.flatten(1).float()
 
-    def losses(self, patches: torch.Tensor, truths: list[torch.Tensor], box_loss: BoxLoss) -> dict[str, torch.Tensor]:
+    def losses(self, features: Any, truths: list[torch.Tensor], box_loss: BoxLoss) -> dict[str, torch.Tensor]:
         """A crop's truth is its one box, or none where it shows background."""
-        boxes, marks = self(patches)
+        boxes, marks = self(features)
         present = boxes.new_tensor([len(truth) for truth in truths]) > 0
         targets = torch.cat(truths)
         gaps = torch.cat([self.centres - targets[:, None, :2], targets[:, None, 2:] - self.centres], dim=-1)

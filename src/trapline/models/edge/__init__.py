@@ -1,0 +1,1 @@
+"""A small convolutional detector for INT8 devices, which learns from the default model."""

@@ -1,0 +1,36 @@
+"""Two small pretrained backbones: one proposes boxes, the other places each and names its species."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import nn
+
+from trapline.models.edge.arm import EdgeArm
+from trapline.models.edge.graphs import CropGraph, FrameGraph
+from trapline.models.manifest import Crops, Inputs
+from trapline.models.network import Lesson, Network, TrainingSet
+
+
+class EdgeNetwork(Network):
+    audit_layer = "frame.head.mix"
+    precisions = ("fp32", "fp16", "int8")
+
+    def __init__(self, arm: EdgeArm, classes: int) -> None:
+        super().__init__()
+        self.arm = arm
+        self.crops = Crops(size=arm.crop, context=1.2, min_confidence=0.25, most=3)
+        self.inputs = Inputs(frame_hw=arm.frame_hw, nms_iou=0.4, crops=self.crops, sequence_weight=arm.sequence_weight)
+        self.frame, self.crop = FrameGraph(arm), CropGraph(arm, classes)
+        self.to(memory_format=torch.channels_last)
+
+    def graphs(self) -> dict[str, nn.Module]:
+        return {"frame": self.frame, "crop": self.crop}
+
+    def load_pretrained(self, source: bool | str) -> None:
+        self.frame.backbone.load_pretrained(source)
+        self.crop.backbone.load_pretrained(source)
+
+    def lessons(self, data: TrainingSet) -> Iterator[Lesson]:
+        from trapline.models.edge.lessons import course
+
+        return course(self, data)
