@@ -3,5 +3,16 @@
 from typing import Literal
 
 BoxLossName = Literal[
-    "iou", "giou", "diou", "ciou", "eiou", "focal-eiou", "siou", "alpha-iou", "wiou-v1", "wiou-v2", "wiou-v3"
+    "iou",
+    "giou",
+    "diou",
+    "ciou",
+    "eiou",
+    "focal-eiou",
+    "siou",
+    "alpha-iou",
+    "alpha-ciou",
+    "wiou-v1",
+    "wiou-v2",
+    "wiou-v3",
 ]

@@ -73,6 +73,16 @@ def _slope(size: Tensor) -> Tensor:
     return torch.atan2(size[..., 0], size[..., 1])
 
 
+def _distance(pair: _Pair) -> Tensor:
+    return _squared_length(pair.offset) / _squared_length(pair.hull)
+
+
+def _aspect(pair: _Pair) -> Tensor:
+    """CIoU's term. Its weight carries no gradient."""
+    aspect = 4 / math.pi**2 * (_slope(pair.size) - _slope(pair.target_size)).square()
+    return aspect * (aspect / (_iou(pair) + aspect).clamp(min=_TINY)).detach()
+
+
 def _iou(pair: _Pair) -> Tensor:
     return 1 - pair.iou
 
@@ -85,13 +95,12 @@ def _giou(pair: _Pair) -> Tensor:
 
 def _diou(pair: _Pair) -> Tensor:
     """Zheng et al. 2020."""
-    return _iou(pair) + _squared_length(pair.offset) / _squared_length(pair.hull)
+    return _iou(pair) + _distance(pair)
 
 
 def _ciou(pair: _Pair) -> Tensor:
-    """Zheng et al. 2020. The weight of the aspect term carries no gradient."""
-    aspect = 4 / math.pi**2 * (_slope(pair.size) - _slope(pair.target_size)).square()
-    return _diou(pair) + aspect * (aspect / (_iou(pair) + aspect).clamp(min=_TINY)).detach()
+    """Zheng et al. 2020."""
+    return _diou(pair) + _aspect(pair)
 
 
 def _eiou(pair: _Pair) -> Tensor:
@@ -117,6 +126,11 @@ def _alpha_iou(pair: _Pair) -> Tensor:
     return 1 - pair.iou**3
 
 
+def _alpha_ciou(pair: _Pair) -> Tensor:
+    """He et al. 2021: each of CIoU's terms to the power α = 3."""
+    return _alpha_iou(pair) + _distance(pair) ** 3 + _aspect(pair) ** 3
+
+
 def _wiou(pair: _Pair) -> Tensor:
     """Tong et al. 2023. The hull carries no gradient, or a box would gain by growing."""
     return torch.exp(_squared_length(pair.offset) / _squared_length(pair.hull).detach()) * _iou(pair)
@@ -135,6 +149,7 @@ _LOSSES: dict[BoxLossName, Callable[[_Pair], Tensor]] = {
     "focal-eiou": _focal_eiou,
     "siou": _siou,
     "alpha-iou": _alpha_iou,
+    "alpha-ciou": _alpha_ciou,
     "wiou-v1": _wiou,
     "wiou-v2": _wiou,
     "wiou-v3": _wiou,

@@ -13,7 +13,7 @@ class Body(nn.Module, ABC):
 
     def __init__(self, arm: YoloArm) -> None:
         super().__init__()
-        self.frozen = arm.freeze_backbone
+        self.frozen = arm.freeze_backbone and bool(arm.pretrained)
         self.timm = TimmBackbone(arm.backbone) if arm.backbone else None
 
     @abstractmethod

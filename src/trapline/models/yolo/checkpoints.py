@@ -14,10 +14,20 @@ from torch import Tensor
 from trapline.errors import TraplineError
 
 ULTRALYTICS_RELEASE = "https://github.com/ultralytics/assets/releases/download/v8.4.0"
+NO_WEIGHTS = (
+    "Name a file with --set train.pretrained=PATH, take an ImageNet backbone from Hugging Face with "
+    "--set arms.NAME.backbone=resnet18.a1_in1k, or start from random with --set train.pretrained=false."
+)
 UNREADABLE = (pickle.UnpicklingError, SafetensorError, RuntimeError, ValueError, EOFError, KeyError, OSError)
 
 
-def download(release: str, name: str) -> Path:
+def checkpoint_file(source: bool | str, release: str, name: str) -> Path:
+    """The file that `source` names, `name` in the folder that it names, or the release's, which is downloaded once."""
+    if isinstance(source, str):
+        path = Path(source).expanduser()
+        if name and path.is_dir() and not (path := path / name).is_file():
+            raise TraplineError(f"{path} does not exist. Fetch {release}/{name} and save it there.")
+        return path
     path = Path(torch.hub.get_dir()) / "checkpoints" / name
     if not path.is_file():
         try:
@@ -26,8 +36,7 @@ def download(release: str, name: str) -> Path:
         except (OSError, HTTPException) as error:
             raise TraplineError(
                 f"The weights {name} could not be downloaded ({error}). Check the connection, or fetch "
-                f"{release}/{name} elsewhere and run with --set train.pretrained=PATH, or start from random with "
-                "--set train.pretrained=false."
+                f"{release}/{name} elsewhere. {NO_WEIGHTS}"
             ) from error
     return path
 

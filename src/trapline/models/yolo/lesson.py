@@ -28,7 +28,7 @@ class YoloLesson(Lesson):
         self.epochs, self.batch_size = arm.epochs, arm.batch_size
         self.augmentation = Augmentation(data, arm)
         self.accumulation = max(round(arm.nominal_batch_size / arm.batch_size), 1)
-        layers.backbone().requires_grad_(not arm.freeze_backbone)
+        layers.backbone().requires_grad_(not layers.frozen)
 
     def __len__(self) -> int:
         return len(self.augmentation)

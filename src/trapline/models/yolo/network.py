@@ -9,6 +9,7 @@ from torch import nn
 
 from trapline.models.manifest import Inputs
 from trapline.models.network import Lesson, Network, TrainingSet
+from trapline.models.rounding import rounding_lessons
 from trapline.models.yolo.body import Body
 from trapline.models.yolo.recipe import YoloArm
 
@@ -31,6 +32,10 @@ class YoloNetwork(Network):
     @abstractmethod
     def lesson(self, data: TrainingSet) -> Lesson: ...
 
+    def float_lessons(self, data: TrainingSet) -> Iterator[Lesson]:
+        """Those before quantisation-aware training, which repeats `lesson` as it is by then."""
+        yield self.lesson(data)
+
     def graphs(self) -> dict[str, nn.Module]:
         return {"frame": self}
 
@@ -45,6 +50,8 @@ class YoloNetwork(Network):
         threads = cv2.getNumThreads()
         cv2.setNumThreads(0)
         try:
-            yield self.lesson(data)
+            yield from self.float_lessons(data)
+            if self.arm.qat_epochs:
+                yield from rounding_lessons(self, self.lesson(data), self.arm.qat_epochs)
         finally:
             cv2.setNumThreads(threads)

@@ -41,13 +41,17 @@ def _undoing_side_effects() -> Iterator[None]:
 
 with _undoing_side_effects():
     from ultralytics.data.augment import Compose, Mosaic, RandomFlip, RandomHSV, RandomPerspective
-    from ultralytics.nn.modules import SPPF, C2f, Concat, Conv, Detect
+    from ultralytics.nn.modules import C3, SPPF, C2f, Concat, Conv, Detect, RepConv
+    from ultralytics.nn.tasks import parse_model
+    from ultralytics.utils.downloads import GITHUB_ASSETS_NAMES
     from ultralytics.utils.instance import Instances
     from ultralytics.utils.loss import DFLoss
     from ultralytics.utils.tal import TaskAlignedAssigner, bbox2dist, dist2bbox, make_anchors
     from ultralytics.utils.torch_utils import initialize_weights
 
 __all__ = [
+    "C3",
+    "GITHUB_ASSETS_NAMES",
     "SPPF",
     "C2f",
     "Compose",
@@ -60,9 +64,11 @@ __all__ = [
     "RandomFlip",
     "RandomHSV",
     "RandomPerspective",
+    "RepConv",
     "TaskAlignedAssigner",
     "bbox2dist",
     "dist2bbox",
     "initialize_weights",
     "make_anchors",
+    "parse_model",
 ]

@@ -40,12 +40,16 @@ class Head(Detect):
         self.bias_init()
 
     def forward(self, levels: list[Tensor]) -> tuple[Tensor, Tensor]:  # type: ignore[override]
-        def by_anchor(branches: nn.ModuleList) -> Tensor:
-            maps = [branch(level) for branch, level in zip(branches, levels, strict=True)]
-            return torch.cat([each.permute(0, 2, 3, 1).flatten(1, 2) for each in maps], dim=1)
+        return head_logits(levels, self.cv2, self.cv3, BINS)
 
-        # Not `unflatten`, which exports an operator that TensorRT 8.5 lacks.
-        return by_anchor(self.cv2).view(levels[0].shape[0], -1, 4, BINS), by_anchor(self.cv3)
+
+def head_logits(levels: list[Tensor], sides: nn.ModuleList, classes: nn.ModuleList, bins: int) -> tuple[Tensor, Tensor]:
+    def by_anchor(branches: nn.ModuleList) -> Tensor:
+        maps = [branch(level) for branch, level in zip(branches, levels, strict=True)]
+        return torch.cat([each.permute(0, 2, 3, 1).flatten(1, 2) for each in maps], dim=1)
+
+    # Not `unflatten`, which exports an operator that TensorRT 8.5 lacks.
+    return by_anchor(sides).view(levels[0].shape[0], -1, 4, bins), by_anchor(classes)
 
 
 class Anchors(nn.Module):
@@ -56,14 +60,15 @@ class Anchors(nn.Module):
     strides: Tensor
     distances: Tensor
 
-    def __init__(self, size_hw: tuple[int, int], strides: list[int]) -> None:
+    def __init__(self, size_hw: tuple[int, int], strides: list[int], bins: int = BINS) -> None:
         super().__init__()
         grids = [torch.empty(0, 0, size_hw[0] // stride, size_hw[1] // stride) for stride in strides]
         centres, each_stride = make_anchors(grids, strides)
         self.register_buffer("centres", centres, persistent=False)
         self.register_buffer("strides", each_stride, persistent=False)
-        self.register_buffer("distances", torch.arange(BINS, dtype=torch.float32)[:, None], persistent=False)
+        self.register_buffer("distances", torch.arange(bins, dtype=torch.float32)[:, None], persistent=False)
 
     def boxes(self, sides: Tensor, anchors: Tensor | slice = slice(None)) -> Tensor:
-        """Corners in strides, from the sides' logits."""
-        return dist2bbox((sides.softmax(-1) @ self.distances).squeeze(-1), self.centres[anchors], xywh=False)
+        """Corners in strides, from the sides' logits. A side with one bin is its distance."""
+        distances = sides if len(self.distances) == 1 else sides.softmax(-1) @ self.distances
+        return dist2bbox(distances.squeeze(-1), self.centres[anchors], xywh=False)

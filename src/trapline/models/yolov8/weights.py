@@ -1,24 +1,18 @@
 """Placing pretrained weights by role."""
 
 from collections.abc import Iterator
-from pathlib import Path
-
-from torch import nn
 
 from trapline.errors import TraplineError
-from trapline.models.yolo.checkpoints import ULTRALYTICS_RELEASE, download, read_tensors
-from trapline.models.yolo.upstream import Conv
+from trapline.models.yolo.checkpoints import ULTRALYTICS_RELEASE, checkpoint_file, read_tensors
+from trapline.models.yolo.filling import fill, say_share
 from trapline.models.yolov8.arm import Yolov8Arm
 from trapline.models.yolov8.layers import Layers
 from trapline.models.yolov8.layout import BACKBONE_LAYERS, head_levels, layout
-from trapline.progress import say
 
 
 def load_yolo(layers: Layers, arm: Yolov8Arm, source: bool | str) -> None:
     """Fill each block that has the same role and shape in a YOLOv8, with or without GAM and P2."""
-    path = (
-        Path(source).expanduser() if isinstance(source, str) else download(ULTRALYTICS_RELEASE, f"yolov8{arm.scale}.pt")
-    )
+    path = checkpoint_file(source, ULTRALYTICS_RELEASE, f"yolov8{arm.scale}.pt")
     weights = read_tensors(path)
     unfit = TraplineError(
         f"{path} does not hold the weights of a YOLOv8{arm.scale} detector. Name another file or scale."
@@ -29,15 +23,11 @@ def load_yolo(layers: Layers, arm: Yolov8Arm, source: bool | str) -> None:
         raise unfit
     loaded = 0
     for own, other in _counterparts(arm, *found[0]):
-        for name, block in _blocks(layers.get_submodule(own), f"model.{other}"):
-            wanted = block.state_dict()
-            given = {key: weights[f"{name}.{key}"] for key in wanted if f"{name}.{key}" in weights}
-            if all(key in given and given[key].shape == value.shape for key, value in wanted.items()):
-                block.load_state_dict(given)
-                loaded += sum(value.numel() for value in block.parameters())
-            elif own.isdigit() and int(own) < BACKBONE_LAYERS:
-                raise unfit
-    say(f"{loaded / sum(value.numel() for value in layers.parameters()):.0%} of the weights come from {path.name}")
+        count, whole = fill(layers.get_submodule(own), f"model.{other}", weights)
+        loaded += count
+        if not whole and own.isdigit() and int(own) < BACKBONE_LAYERS:
+            raise unfit
+    say_share(loaded, layers, path)
 
 
 def _counterparts(arm: Yolov8Arm, gam: bool, p2: bool) -> Iterator[tuple[str, str]]:
@@ -51,12 +41,3 @@ def _counterparts(arm: Yolov8Arm, gam: bool, p2: bool) -> Iterator[tuple[str, st
                 f"{len(own) - 1}.{branch}.{own_levels.index(level)}",
                 f"{len(other) - 1}.{branch}.{other_levels.index(level)}",
             )
-
-
-def _blocks(module: nn.Module, name: str) -> Iterator[tuple[str, nn.Module]]:
-    """The parts that transfer whole: a convolution's statistics mean nothing beside another's weights."""
-    if isinstance(module, Conv) or list(module.parameters(recurse=False)):
-        yield name, module
-    else:
-        for child_name, child in module.named_children():
-            yield from _blocks(child, f"{name}.{child_name}")

@@ -1,0 +1,1 @@
+"""YOLOv7, with a pyramid of three or four levels."""
