@@ -20,7 +20,7 @@ from trapline.stages.augment import augment
 def test_a_box_follows_its_pixels_and_stays_tight(seed):
     picture = cv2.ellipse(np.zeros((300, 400, 3), np.uint8), (130, 170), (70, 30), 0, 0, 360, (255, 0, 0), -1)
     box = to_norm(np.array([[60, 140, 201, 201]]), picture)
-    varied, moved = vary(picture, box, AugmentParams(rotation=45), np.random.default_rng(seed))
+    varied, moved, _ = vary(picture, box, AugmentParams(rotation=45), np.random.default_rng(seed))
     ys, xs = np.nonzero(varied[..., 0].astype(int) - varied[..., 1] > 50)
     assert iou(moved[0], to_norm(np.array([xs.min(), ys.min(), xs.max() + 1, ys.max() + 1]), varied)) > 0.93
 

@@ -11,6 +11,7 @@ from trapline.data.catalog import Catalog
 from trapline.data.chance import draw
 from trapline.data.decoding import encode_jpeg
 from trapline.data.inspection import in_threads
+from trapline.data.masks import MASK, masks_of, reframed
 from trapline.data.params import AugmentParams
 from trapline.data.pictures import Pictures, pack_pictures
 from trapline.data.transforms import vary
@@ -45,22 +46,26 @@ def write_copies(catalog: Catalog, pictures: Pictures, params: AugmentParams, se
     images = images.assign(source=images["file"], file=images["file"] + "~" + images["copy"].astype("str") + ".jpg")
     boxes = images[["file", "source"]].merge(catalog.boxes.rename(columns={"file": "source"}), on="source")
     rows_of, xyxy_norm = boxes.groupby("file").indices, boxes[XYXY].to_numpy(float, copy=True)
-    hashes = []
+    hashes, masks = [], masks_of(boxes)
 
-    def make(job: tuple[str, str, str, int]) -> tuple[str, bytes, np.ndarray]:
+    def make(job: tuple[str, str, str, int]) -> tuple[str, bytes, np.ndarray, np.ndarray]:
         file, source, source_hash, copy = job
         rng = np.random.default_rng(int(digest(source_hash, copy, seed), 16))
-        picture, moved = vary(pictures.read(source), xyxy_norm[rows_of[file]], params, rng)
-        return file, encode_jpeg(picture), moved
+        picture, moved, matrix = vary(pictures.read(source), xyxy_norm[rows_of[file]], params, rng)
+        return file, encode_jpeg(picture), moved, matrix
 
     def made() -> Iterator[tuple[str, bytes]]:
         jobs = images[["file", "source", "hash", "copy"]].itertuples(index=False)
-        for file, data, moved in progress(in_threads(make, jobs), "Augmenting", total=len(images)):
+        for file, data, moved, matrix in progress(in_threads(make, jobs), "Augmenting", total=len(images)):
+            for row, box in zip(rows_of[file], moved, strict=True) if masks else ():
+                masks[row] = (mask := masks[row]) and reframed(mask, xyxy_norm[row], box, matrix)
             xyxy_norm[rows_of[file]] = moved
             hashes.append(digest(data))
             yield file, data
 
     pack_pictures(made(), out)
     boxes[XYXY] = xyxy_norm
+    if masks:
+        boxes[MASK] = pd.array(masks, dtype="str")
     images = images.assign(hash=pd.array(hashes, dtype="str")).drop(columns="copy")
     return Catalog(images, boxes.drop(columns="source"), catalog.tags.iloc[:0])

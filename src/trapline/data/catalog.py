@@ -43,7 +43,7 @@ class Catalog:
         not_taken  how many images of its data set's archive were left out of the sample
         source     in `augment`'s output: the file that it is a copy of
     `boxes` has file, label, x1, y1, x2, y2, as shares of the upright picture. From `locate` on it also has `machine`,
-    true of a model-labelled box, and that box's `confidence`.
+    true of a model-labelled box, and that box's `confidence`. Where the data has masks, it has `mask` too.
     `tags` has file, label, by_sequence, for a label with no box. A sequence's tag is on each of its frames, and means
     that the species is in at least one of them.
     """

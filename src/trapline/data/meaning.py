@@ -11,6 +11,7 @@ from trapline.data.catalog import among
 from trapline.data.formats.contract import EMPTY, UNKNOWN
 from trapline.data.labels import category
 from trapline.data.listing import fold
+from trapline.data.masks import MASK
 from trapline.data.params import IngestParams
 from trapline.progress import say
 
@@ -55,7 +56,7 @@ def interpret(images: pd.DataFrame, marks: pd.DataFrame, params: IngestParams) -
     marks = marks[~(marks["by_sequence"] & among(marks["file"], marks.loc[~marks["by_sequence"], "file"]))]
 
     empty, vague = marks["label"].eq(EMPTY), marks["label"].eq(UNKNOWN)
-    boxes = marks.loc[marks["boxed"] & ~empty & ~vague, ["file", "label", *XYXY]]
+    boxes = marks.loc[marks["boxed"] & ~empty & ~vague].filter(["file", "label", *XYXY, MASK])
     tags = marks.loc[~marks["boxed"] & ~empty & ~vague, ["file", "label", "by_sequence"]].drop_duplicates()
     has_box = tags.merge(boxes[["file", "label"]].drop_duplicates(), how="left", indicator=True)["_merge"].eq("both")
     tags = tags[~has_box.to_numpy()]

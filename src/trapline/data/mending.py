@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from trapline.data.boxes import XYXY, area
+from trapline.data.masks import MASK, masks_of, reframed
 
 MIN_AREA = 1e-8
 MIN_INSIDE = 0.5
@@ -26,4 +27,8 @@ def unsound(measured: pd.DataFrame) -> pd.Series:
 def mend_boxes(boxes: pd.DataFrame) -> pd.DataFrame:
     """Clipped to the frame, and each given once."""
     clipped = boxes[["file", "label"]].join(boxes[XYXY].clip(0, 1))
-    return clipped.drop_duplicates(ignore_index=True)
+    if MASK in boxes:
+        rows = zip(masks_of(boxes), boxes[XYXY].to_numpy(float), clipped[XYXY].to_numpy(float), strict=True)
+        masks = [reframed(mask, whole, cut) if mask and (whole != cut).any() else mask for mask, whole, cut in rows]
+        clipped[MASK] = pd.array(masks, dtype="str")
+    return clipped.drop_duplicates(["file", "label", *XYXY], ignore_index=True)

@@ -12,6 +12,7 @@ from trapline.data.catalog import Catalog, among
 from trapline.data.data_set import DataSet, read_data_set, settle_cameras, settle_split
 from trapline.data.inspection import MISSING, Facts, in_threads, inspect_header, inspect_image
 from trapline.data.joining import one_name_each
+from trapline.data.masks import MASK, masks_of, turned_upright
 from trapline.data.meaning import interpret, one_spelling
 from trapline.data.mending import measure_boxes, mend_boxes, unsound
 from trapline.data.params import IngestParams
@@ -141,9 +142,13 @@ def _as_shares(marks: pd.DataFrame, images: pd.DataFrame) -> pd.DataFrame:
     orientation = of["orientation"].to_numpy(float)
     sideways = (orientation > 4) & (np.diff(size)[:, 0] * np.diff(upright)[:, 0] < 0)
     xyxy[sideways] = xyxy[sideways][:, [1, 0, 3, 2]]
-    for axis, mirrored in ((0, (6, 7)), (1, (7, 8))):
-        rows = sideways & np.isin(orientation, mirrored)
+    mirrors = [sideways & np.isin(orientation, mirrored) for mirrored in ((6, 7), (7, 8))]
+    for axis, rows in enumerate(mirrors):
         xyxy[rows, axis], xyxy[rows, axis + 2] = 1 - xyxy[rows, axis + 2], 1 - xyxy[rows, axis]
+    if MASK in marks:
+        turns = zip(masks_of(marks), sideways, *mirrors, strict=True)
+        masks = [turned_upright(mask, x, y) if mask and turned else mask for mask, turned, x, y in turns]
+        marks = marks.assign(**{MASK: pd.array(masks, dtype="str")})
     return marks.assign(**dict(zip(XYXY, xyxy.T, strict=True)))
 
 

@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from trapline.data.boxes import area, cxcywh_to_xyxy, to_norm, to_px, xyxy_to_cxcywh
+from trapline.data.boxes import area, cxcywh_to_xyxy, mirrored, to_norm, to_px, xyxy_to_cxcywh
+from trapline.data.masks import between_centres
 from trapline.data.params import AugmentParams
 from trapline.data.preprocessing import PADDING
 
@@ -14,17 +15,19 @@ _TRIES = 5
 
 def vary(
     picture: np.ndarray, xyxy_norm: np.ndarray, params: AugmentParams, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The picture, its boxes, and the affine map from shares of the original to shares of it."""
     picture = _relight(picture, params, rng)
-    picture, xyxy_norm = _turn_and_zoom(picture, xyxy_norm, params, rng)
+    picture, xyxy_norm, matrix = _turn_and_zoom(picture, xyxy_norm, params, rng)
     if rng.random() < params.flip:
-        picture, xyxy_norm = cv2.flip(picture, 1), xyxy_norm[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0]
+        picture, xyxy_norm = cv2.flip(picture, 1), mirrored(xyxy_norm)
+        matrix = np.array([[0, 0, 1] - matrix[0], matrix[1]])
     if rng.random() < params.blur:
         picture = cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.5, 2) * max(picture.shape) / 1024)
     if rng.random() < params.noise:
         grain = rng.standard_normal((*picture.shape[:2], 1), np.float32) * np.float32(rng.uniform(2, 8))
         picture = np.clip(picture + grain, 0, 255).astype(np.uint8)
-    return picture, xyxy_norm
+    return picture, xyxy_norm, matrix
 
 
 def _relight(picture: np.ndarray, params: AugmentParams, rng: np.random.Generator) -> np.ndarray:
@@ -42,7 +45,7 @@ def _relight(picture: np.ndarray, params: AugmentParams, rng: np.random.Generato
 
 def _turn_and_zoom(
     picture: np.ndarray, xyxy_norm: np.ndarray, params: AugmentParams, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     height, width = picture.shape[:2]
     for _ in range(_TRIES):
         degrees, zoom = rng.uniform(-params.rotation, params.rotation), 1 + rng.uniform(-params.scale, params.scale)
@@ -50,9 +53,9 @@ def _turn_and_zoom(
         moved = to_norm(_move_boxes(to_px(xyxy_norm, picture), matrix), picture)
         inside = np.clip(moved, 0, 1)
         if (area(inside) >= MIN_KEPT * area(moved)).all():
-            matrix[:, 2] += matrix[:, :2].sum(axis=1) / 2 - 0.5  # OpenCV counts from a pixel's centre.
-            return cv2.warpAffine(picture, matrix, (width, height), borderValue=(PADDING,) * 3), inside
-    return picture, xyxy_norm
+            warped = cv2.warpAffine(picture, between_centres(matrix), (width, height), borderValue=(PADDING,) * 3)
+            return warped, inside, matrix * [width, height, 1] / [[width], [height]]
+    return picture, xyxy_norm, np.eye(2, 3)
 
 
 def _move_boxes(xyxy_px: np.ndarray, matrix: np.ndarray) -> np.ndarray:

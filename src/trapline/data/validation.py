@@ -85,7 +85,7 @@ def _files(images: pd.DataFrame) -> pd.DataFrame:
 def _labels(catalog: Catalog) -> pd.DataFrame:
     boxes = measure_boxes(catalog.boxes)
     boxes["overhangs"] = (boxes["inside"] >= MIN_INSIDE) & ((boxes[XYXY] - 0.5).abs().max(axis=1) > 0.501)
-    boxes["repeated"] = boxes.duplicated()
+    boxes["repeated"] = boxes.duplicated(["file", "label", *XYXY])
     tags = catalog.tags[["file", "label"]].assign(area=1.0, inside=1.0, overhangs=False, repeated=False)
     return pd.concat([boxes[tags.columns], tags])
 

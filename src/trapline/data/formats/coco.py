@@ -10,6 +10,7 @@ from trapline.data.boxes import xywh_to_xyxy
 from trapline.data.catalog import among
 from trapline.data.formats.contract import EMPTY, Labels, corners, number, split_in_folders, split_in_name
 from trapline.data.listing import Listing, folder_of, name_of
+from trapline.data.masks import MASK, from_coco
 from trapline.data.params import IngestParams
 from trapline.data.times import parse_times
 from trapline.errors import TraplineError
@@ -105,6 +106,10 @@ def _marks(records: list[dict[str, Any]], names: dict[str | None, str | None]) -
             "image_id": pd.Series([_id(record["image_id"]) for record in records], dtype="str"),
             "label": pd.Series([names.get(_id(record.get("category_id"))) for record in records], dtype="str"),
             **corners(xywh_to_xyxy(xywh)),
+            MASK: [
+                from_coco(record.get("segmentation"), box) if record.get("bbox") else None
+                for record, box in zip(records, xywh, strict=True)
+            ],
             "boxed": boxed,
             "in_pixels": [bool(record.get("bbox")) for record in records],
             "by_sequence": ~boxed & np.array([r.get("sequence_level_annotation") is True for r in records], bool),

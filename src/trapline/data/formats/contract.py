@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from trapline.data.boxes import XYXY
+from trapline.data.masks import MASK
 
 EMPTY, UNKNOWN = "empty", "unknown"
 IMAGE_COLUMNS = {
@@ -41,6 +42,7 @@ class Labels:
         file, label   the label is missing if its class is not a listed one
         boxed         whether it claims a box; a box that can't be read has missing corners
         x1 … y2       shares of the picture, or pixels if `in_pixels`
+        mask          only where a format has masks; see `data.masks`
         by_sequence   it was given to the whole sequence, and means "in at least one frame"
         coarse        the format ranks the label above species
         inferred      it says `EMPTY` only because the image has no box
@@ -54,7 +56,8 @@ class Labels:
         """From anything that makes a DataFrame; columns that a format lacks may be left out."""
         marks = pd.DataFrame(marks)
         flags = {flag: marks[flag].eq(True).to_numpy() if flag in marks else False for flag in _MARK_FLAGS}
-        return cls(_typed(pd.DataFrame(images), IMAGE_COLUMNS), _typed(marks, _MARK_COLUMNS).assign(**flags))
+        columns = _MARK_COLUMNS | ({MASK: "str"} if MASK in marks and marks[MASK].notna().any() else {})
+        return cls(_typed(pd.DataFrame(images), IMAGE_COLUMNS), _typed(marks, columns).assign(**flags))
 
     @classmethod
     def concat(cls, parts: Iterable["Labels"]) -> "Labels | None":
