@@ -79,7 +79,7 @@ def yolo_files(args):
         from trapline.export.params import ExportParams
         from trapline.stages.export import export
 
-        export(ExportParams(precisions=["int8"]), 0, out / "catalog", out / "splits", model, to)
+        export(ExportParams(precisions=["int8"]), 0, out / "catalog", out / "splits", out / "located", model, to)
 
     pictures = project_card(args.work, args.project, ["train"])[0]
     peers = made(args.work / f"{name}-peers", lambda to: run(PEER, "export", model, to, pictures))

@@ -10,7 +10,7 @@ from typing import Any
 from trapline.errors import TraplineError
 
 __version__ = "0.1.0"
-_COMMANDS = ("run", "check", "split", "predict", "evaluate", "compare", "promote", "rollback", "ui", "fetch")
+_COMMANDS = ("run", "check", "split", "predict", "engine", "evaluate", "compare", "promote", "rollback", "ui", "fetch")
 __all__ = ["TraplineError", "__version__", *_COMMANDS]  # noqa: PLE0604
 
 # These libraries report usage or probe the network unless told otherwise before their import.

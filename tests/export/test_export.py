@@ -10,8 +10,9 @@ from trapline.data.catalog import VAL_SPLITS, Catalog
 from trapline.data.pictures import Pictures
 from trapline.export.params import ExportParams
 from trapline.export.tensorrt_rules import tensorrt_objections
-from trapline.export.verification import Reference, agreement, reference_images, verify
+from trapline.export.verification import Reference, reference_images, verify
 from trapline.files import read_json
+from trapline.inference.agreement import agreement
 from trapline.inference.catalogued import detect_images
 from trapline.inference.detector import Detector
 from trapline.models.manifest import Manifest
@@ -55,7 +56,7 @@ def test_an_export_whose_detections_differ_is_recorded_as_failed(staged, referen
 
 def test_an_export_that_will_not_load_is_recorded_and_the_run_goes_on(staged, tmp_path, monkeypatch):
     monkeypatch.setattr(stage, "write_graphs", lambda network, folder: (folder / "frame.onnx").write_text("junk"))
-    inputs = staged.path("catalog"), staged.path("splits"), staged.path("model", "dinov2")
+    inputs = staged.path("catalog"), staged.path("splits"), staged.path("located"), staged.path("model", "dinov2")
     stage.export(ExportParams(max_images=1), 0, *inputs, tmp_path)
     assert export_result(tmp_path)["status"] == "failed"
     assert runnable(tmp_path) == tmp_path, "predict must not pick it"

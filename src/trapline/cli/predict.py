@@ -8,6 +8,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", metavar="FOLDER", help="photos and videos, in any subfolders; or s3://BUCKET/PREFIX")
     add("--out", metavar="FILE", type=Path, required=True, help="a .json in MegaDetector's format, or a .csv")
+    add("--watch", action="store_true", help="follow FOLDER, and append a line for each new file to --out, a .jsonl")
     add("--model", metavar="M", help="a model folder, an export or models:/NAME@ALIAS (default: the champion)")
     add("--threshold", metavar="T", type=float, help="the confidence from which a box counts (default: the model's)")
     add("--video-fps", metavar="N", type=float, default=2.0, help="frames to look at in a second of video (default: 2)")

@@ -12,4 +12,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> None:
     from trapline.commands.rollback import rollback
 
-    print(rollback(args.reason, args.name))
+    print(rollback(args.reason, args.name, alias=args.alias))

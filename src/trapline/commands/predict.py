@@ -12,7 +12,7 @@ from trapline.prediction.deployments import read_survey
 from trapline.prediction.file_table import camera_of, file_table
 from trapline.prediction.journal import open_journal
 from trapline.prediction.looking import Looker
-from trapline.prediction.model import Model, knows_people
+from trapline.prediction.model import open_model
 from trapline.prediction.outputs import Output, check_outputs
 from trapline.prediction.results import TIME_CONSISTENCY, Results
 from trapline.prediction.review import write_review
@@ -20,8 +20,8 @@ from trapline.prediction.sorting import write_sorted
 from trapline.prediction.sources import open_source
 from trapline.prediction.summary import Summary, summarise
 from trapline.prediction.tables import write_boxes, write_events, write_megadetector
-from trapline.progress import say
-from trapline.registry.resolve import resolve_model
+from trapline.registry.bundle import runnable
+from trapline.registry.resolve import find_model
 
 
 def predict(
@@ -29,6 +29,7 @@ def predict(
     out: str | Path,
     model: str | Path | None = None,
     *,
+    watch: bool = False,
     threshold: float | None = None,
     video_fps: float = 2.0,
     time_consistency: str = "video",
@@ -41,12 +42,27 @@ def predict(
     sensitive: Sequence[str] = (),
     sampling_design: str = "opportunistic",
 ) -> Summary:
-    """Run a model over every photo and video in `folder`. The options are those of `trapline predict`."""
+    """Run a model over every photo and video in `folder`. The options are those of `trapline predict`.
+
+    With `watch`, it returns only by an exception, such as KeyboardInterrupt.
+    """
     out = Path(out).expanduser()
-    _check_options(out, threshold, video_fps, time_consistency, review)
+    _check_options(threshold, video_fps, time_consistency, review)
+    if watch:
+        from trapline.prediction.watching import watch_folder
+
+        others = events, preview, sort_into, review, camtrap_dp, deployments
+        if out.suffix.lower() != ".jsonl" or any(others) or sensitive or time_consistency == "all":
+            raise TraplineError(
+                "--watch judges each file alone and writes one log. Give an --out that ends in .jsonl, and no other "
+                "output; for those, run predict on the folder without --watch."
+            )
+        watch_folder(Path(folder).expanduser(), out, model, threshold, video_fps, time_consistency)
+    if out.suffix.lower() not in (".json", ".csv"):
+        raise TraplineError(f"{out}: --out must end in .json (MegaDetector's format) or .csv, or .jsonl with --watch.")
     source = open_source(folder)
-    model_folder, model_name = resolve_model(model, Path.cwd())
-    manifest = Manifest.load(model_folder)
+    bundle, model_name = find_model(model, Path.cwd())
+    manifest = Manifest.load(runnable(bundle))
 
     outputs = [Output(out, write_boxes if out.suffix.lower() == ".csv" else write_megadetector)]
     if events is not None:
@@ -67,25 +83,19 @@ def predict(
         outputs.append(Output(Path(sort_into), write_sorted, is_folder=True))
     check_outputs(outputs, source)
 
-    rounded = "" if manifest.precision == "fp32" else f", in {manifest.precision.upper()}"
-    say(f"Model: {model_name}{rounded}.")
-    if not knows_people(manifest):
-        say(
-            "This model never learnt people: it may miss them or call them animals. Check pictures before sharing them."
-        )
+    loaded = open_model(bundle, len(source.files))
+    loaded.announce(model_name)
     with open_journal(out.parent) as journal:
-        with closing(Looker(Model(model_folder, source.files), source, journal, video_fps).rows()) as rows:
+        with closing(Looker(loaded, source, journal, video_fps).rows()) as rows:
             files = file_table(rows, source.name)
         threshold = manifest.threshold if threshold is None else threshold
-        results = Results(files, source, journal, manifest, model_name, threshold, time_consistency)
+        results = Results(files, source, journal, loaded.manifest, model_name, threshold, time_consistency)
         for output in outputs:
             output.write(results)
         return summarise(results, [output.path for output in outputs])
 
 
-def _check_options(out: Path, threshold: float | None, video_fps: float, consistency: str, review: int | None) -> None:
-    if out.suffix.lower() not in (".json", ".csv"):
-        raise TraplineError(f"{out}: --out must end in .json (MegaDetector's format) or .csv.")
+def _check_options(threshold: float | None, video_fps: float, consistency: str, review: int | None) -> None:
     if threshold is not None and not 0 <= threshold <= 1:
         raise TraplineError(f"--threshold is {threshold}. Give a confidence from 0 to 1.")
     if not video_fps >= 0.01:

@@ -7,7 +7,8 @@ import onnx
 from onnx import numpy_helper
 
 MAX_OPSET = 17
-# Those of onnx-tensorrt's operator table (docs/operators.md, release 8.4) that a detector has use for.
+# Those of onnx-tensorrt's operator table (docs/operators.md, release 8.4) that a detector has use for, and
+# last the three that its changelog adds for 8.5.
 _OPERATORS = frozenset(
     "Abs Add And ArgMax Atan AveragePool BatchNormalization Cast Ceil Clip Concat Constant ConstantOfShape Conv "
     "ConvTranspose DepthToSpace DequantizeLinear Div Einsum Elu Equal Erf Exp Expand Flatten Floor Gather "
@@ -15,7 +16,7 @@ _OPERATORS = frozenset(
     "InstanceNormalization LeakyRelu Less LessOrEqual Log LogSoftmax MatMul Max MaxPool Min Mul Neg Not Or Pad Pow "
     "PRelu QuantizeLinear Range ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Relu Reshape Resize "
     "ScatterND Shape Sigmoid Slice Softmax Softplus SpaceToDepth Split Sqrt Squeeze Sub Sum Tanh Tile TopK Transpose "
-    "Unsqueeze Where".split()
+    "Unsqueeze Where GridSample NonMaxSuppression RoiAlign".split()
 )
 
 

@@ -3,33 +3,21 @@
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from trapline.data.boxes import XYXY, iou
 from trapline.data.catalog import VAL_SPLITS, Catalog
-from trapline.data.detections import best_species, score
 from trapline.data.pictures import Pictures
 from trapline.evaluation.choice import judged, scoring
 from trapline.evaluation.sampling import spread
 from trapline.evaluation.scores import Scores
 from trapline.export.params import ExportParams
 from trapline.export.tensorrt_rules import tensorrt_objections
+from trapline.inference.agreement import agreement, tolerance_of
 from trapline.inference.catalogued import detect_images
-from trapline.inference.detector import MIN_CONFIDENCE, Detector
+from trapline.inference.detector import Detector
 from trapline.inference.exported import graph_files, runtime_name
-
-
-class Tolerance(NamedTuple):
-    iou: float
-    score: float
-
-
-THE_SAME = Tolerance(iou=0.9, score=0.05)
-MUCH_THE_SAME = Tolerance(iou=0.7, score=0.15)
-"""For INT8, where rounding lets a neighbouring candidate win the suppression."""
 
 
 @dataclass(frozen=True)
@@ -64,9 +52,9 @@ def verify(folder: Path, reference: Reference, params: ExportParams) -> dict[str
     latency_ms = 1000 * (time.perf_counter() - started) / len(images)
     graphs = graph_files(folder)
     reasons = [objection for graph in graphs for objection in tensorrt_objections(folder / f"{graph}.onnx")]
-    rounded = detector.manifest.precision == "int8"
-    same = agreement(reference.detections, detections, reference.threshold, MUCH_THE_SAME if rounded else THE_SAME)
-    least = params.min_int8_agreement if rounded else params.min_agreement
+    precision = detector.manifest.precision
+    same = agreement(reference.detections, detections, reference.threshold, tolerance_of(precision))
+    least = params.min_int8_agreement if precision == "int8" else params.min_agreement
     if same is None:
         reasons.append("Neither the original nor the export found anything, so they could not be compared")
     elif same < least:
@@ -101,23 +89,3 @@ def losses(own: Scores, original: Scores, params: ExportParams) -> list[str]:
 
 def _map50(scores: Scores) -> float | None:
     return scores.estimate("map50").value if scores.METRICS["plain"] == "map50" else None
-
-
-def agreement(
-    original: pd.DataFrame, exported: pd.DataFrame, threshold: float, within: Tolerance = THE_SAME
-) -> float | None:
-    """The share of either side's boxes that the other has too: same place, species and score."""
-    sides = (exported, original), (original, exported)
-    found = np.concatenate([_found_in(*pair, threshold, within) for pair in sides])
-    return float(found.mean()) if len(found) else None
-
-
-def _found_in(others: pd.DataFrame, detections: pd.DataFrame, threshold: float, within: Tolerance) -> np.ndarray:
-    boxes = best_species(detections.assign(score=score(detections)))
-    # A weak model is compared on its best box in each picture, unless rounding could take that off the list.
-    counts = (boxes["confidence"] >= threshold) | ((boxes["box"] == 0) & (boxes["confidence"] > 1.1 * MIN_CONFIDENCE))
-    boxes = boxes[counts].reset_index(drop=True).reset_index()
-    pairs = boxes.merge(others.assign(score=score(others)), on=["file", "label"], suffixes=("", "_other"))
-    overlap = iou(pairs[XYXY].to_numpy(), pairs[[f"{corner}_other" for corner in XYXY]].to_numpy())
-    same = (overlap >= within.iou) & ((pairs["score"] - pairs["score_other"]).abs() <= within.score)
-    return boxes["index"].isin(pairs["index"][same]).to_numpy()

@@ -13,7 +13,7 @@ class OnnxRuntime:
     Several threads may call `run` at once; they share the weights.
     """
 
-    batch_size = 1
+    name, batch_size = "ONNX Runtime", 1
 
     def __init__(self, graphs: Mapping[str, Path | bytes], threads: int) -> None:
         onnxruntime.disable_telemetry_events()

@@ -15,7 +15,7 @@ import openvino  # noqa: E402
 class OpenVinoRuntime:
     """`streams` threads may be in `run` at once, each on `threads` cores; more wait their turn."""
 
-    batch_size = 1
+    name, batch_size = "OpenVINO", 1
 
     def __init__(self, graphs: Mapping[str, bytes], streams: int, threads: int) -> None:
         core = openvino.Core()

@@ -62,6 +62,14 @@ class Journal:
 
 
 @contextmanager
+def scratch_journal() -> Iterator[Journal]:
+    """One in memory, for results that are kept elsewhere."""
+    with closing(sqlite3.connect(":memory:", check_same_thread=False)) as connection:
+        connection.executescript(_TABLES)
+        yield Journal(connection)
+
+
+@contextmanager
 def open_journal(folder: Path) -> Iterator[Journal]:
     path = folder / JOURNAL
     folder.mkdir(parents=True, exist_ok=True)

@@ -84,7 +84,7 @@ class Looker:
             row: Row = {"file": file}
             rows.append(row)
             try:
-                fingerprint = self._source.fingerprint(file)
+                row["fingerprint"] = fingerprint = self._source.fingerprint(file)
                 key = digest(self._model.key, fingerprint, self._video_fps if is_video(file) else None)
                 if facts := self._journal.facts(key):
                     row["reused"] = True
@@ -93,7 +93,7 @@ class Looker:
                 else:
                     facts, picture = self._read_photo(file)
                     photos.append((key, facts, picture))
-                row.update(facts, fingerprint=fingerprint, key=key)
+                row.update(facts, key=key)
             except UnreadableImageError as error:
                 row["failure"] = str(error)
             except OSError as error:

@@ -51,7 +51,8 @@ class Output:
 
     def write(self, results: Results) -> None:
         """It is recorded before it takes its place, so that a kill leaves no output that the journal doesn't know."""
-        path, fingerprints = self.target, results.files.set_index("file")["fingerprint"].dropna().to_dict()
+        path, read = self.target, results.files.dropna(subset="key")  # A file that failed may be mended.
+        fingerprints = read.set_index("file")["fingerprint"].to_dict()
         try:
             with (atomic_folder if self.is_folder else atomic_file)(path) as partial:
                 self.writer(partial, results)

@@ -1,9 +1,10 @@
 """Where the cards are: a folder, or a prefix on S3. Nothing here writes to them."""
 
+import copy
 import hashlib
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -71,13 +72,26 @@ def file_hash(path: Path) -> str:
 class Folder:
     readers_per_stream = 2
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, tell: Callable[[str], None] = say) -> None:
         if not root.exists():
             raise TraplineError(f"{root} does not exist. Name the folder that the cards are in.")
-        self.root, names = (root, _walk(root)) if root.is_dir() else (root.parent, filter(is_media, [root.name]))
+        self.root, names = (root, _walk(root, tell)) if root.is_dir() else (root.parent, filter(is_media, [root.name]))
         self._names = {_printable(name): name for name in names}
         self.name = _printable(self.root.resolve().name)
         self.files = sorted(self._names)
+
+    def only(self, files: list[str]) -> "Folder":
+        part = copy.copy(self)
+        part.files = files
+        return part
+
+    def stamp(self, file: str) -> tuple[int, int] | None:
+        """Its size and the time of its last change, in nanoseconds; None if it is gone."""
+        try:
+            status = (self.root / self._names[file]).stat()
+        except OSError:
+            return None
+        return status.st_size, status.st_mtime_ns
 
     def fingerprint(self, file: str) -> str:
         with self.local(file) as path:
@@ -98,7 +112,7 @@ def _printable(name: str) -> str:
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
-def _walk(root: Path) -> Iterator[str]:
+def _walk(root: Path, tell: Callable[[str], None]) -> Iterator[str]:
     """Each folder once, and under its own name where a link leads to it as well."""
     visited, folders = set(), [root]
     links: list[Path] = []
@@ -110,7 +124,7 @@ def _walk(root: Path) -> Iterator[str]:
         try:
             entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
         except OSError as error:
-            say(f"{folder} can't be listed ({error.strerror}), so its files are in no output.")
+            tell(f"{folder} can't be listed ({error.strerror}), so its files are in no output.")
             continue
         for entry in entries:
             if is_clutter(entry.name):

@@ -9,6 +9,7 @@ from filelock import FileLock
 
 from trapline.errors import TraplineError
 from trapline.files import atomic_folder, digest
+from trapline.registry.aliases import ALIASES
 from trapline.registry.connection import connect, open_existing
 from trapline.registry.local import PRIVATE, LocalChampion
 from trapline.registry.versions import RegisteredModel, Version
@@ -38,8 +39,8 @@ def download_by_uri(uri: str, project: Path) -> tuple[Path, str]:
 
 
 def held_locally(model: RegisteredModel, version: Version) -> Path | None:
-    local = LocalChampion(model.connection.location.project)
-    return local.folder if local.record() == _record(version) else None
+    copies = (LocalChampion(model.connection.location.project, alias) for alias in ALIASES)
+    return next((local.folder for local in copies if local.record() == _record(version)), None)
 
 
 def keep_champion(model: RegisteredModel, at_hand: Mapping[str, Mapping[str, Path]] | None = None) -> None:
@@ -48,9 +49,10 @@ def keep_champion(model: RegisteredModel, at_hand: Mapping[str, Mapping[str, Pat
     if not location.keeps_champion:
         return
     with _lock(location.project):
-        if (champion := model.aliased()) is None or held_locally(model, champion):
+        local = LocalChampion(location.project, model.alias)
+        if (champion := model.aliased()) is None or local.record() == _record(champion):
             return
-        with LocalChampion(location.project).replacing(_record(champion)) as folder:
+        with local.replacing(_record(champion)) as folder:
             if parts := (at_hand or {}).get(champion.number):
                 for name, part in parts.items():
                     shutil.copytree(part, folder / name, copy_function=shutil.copyfile)
@@ -59,7 +61,8 @@ def keep_champion(model: RegisteredModel, at_hand: Mapping[str, Mapping[str, Pat
 
 
 def _record(version: Version) -> dict[str, str]:
-    return {"model": version.model, "version": version.number, "identity": version.tags.get("identity", version.run_id)}
+    marks = {"identity": version.tags.get("identity", version.run_id), "weights": version.tags.get("weights", "")}
+    return {"model": version.model, "version": version.number, **marks}
 
 
 def _lock(project: Path) -> FileLock:

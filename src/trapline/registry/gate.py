@@ -24,7 +24,7 @@ def headline(scores: Scores) -> tuple[str, float]:
     return scores.headline, scores.estimate(scores.headline).value or 0.0
 
 
-def check_floor(challenger: Scores, params: PromoteParams, where: str) -> Finding:
+def check_floor(challenger: Scores, params: PromoteParams, where: str, holder: str = "champion") -> Finding:
     """The floor is a share of the way from chance to 1: on tags, naming species at random scores well above 0."""
     metric, score = headline(challenger)
     chance = challenger.chance(metric)
@@ -33,15 +33,17 @@ def check_floor(challenger: Scores, params: PromoteParams, where: str) -> Findin
     return Finding(
         passed,
         f"It scores {metric} {score:.3f} on {where}, {'which meets' if passed else 'below'} "
-        f"the floor of {floor:.3g} for a first champion (promote.floor{above}).",
+        f"the floor of {floor:.3g} for a first {holder} (promote.floor{above}).",
     )
 
 
-def check_score(challenger: Scores, champion: Scores, news: str | None, params: PromoteParams, where: str) -> Finding:
+def check_score(
+    challenger: Scores, champion: Scores, news: str | None, params: PromoteParams, where: str, holder: str = "champion"
+) -> Finding:
     """`news` is what the challenger has that the champion has not, if anything."""
     (metric, ours), (_, theirs) = headline(challenger), headline(champion)
     gain = round(ours - theirs, 9)
-    scores = f"It scores {metric} {ours:.3f} against the champion's {theirs:.3f} on {where}."
+    scores = f"It scores {metric} {ours:.3f} against the {holder}'s {theirs:.3f} on {where}."
     if news:
         passed = gain >= -params.margin
         rule = (

@@ -2,6 +2,7 @@
 
 An alias has no compare-and-swap, but a run's parameter can be written only once. So change number N is the parameter
 N of one run, the ledger: whoever writes it has made the change, and the alias follows. There is no lock to expire.
+Each alias numbers its own changes.
 """
 
 import json
@@ -13,7 +14,7 @@ from typing import Literal
 from mlflow.exceptions import MlflowException
 
 from trapline.registry.connection import ignoring
-from trapline.registry.versions import CHAMPION, RegisteredModel, Version
+from trapline.registry.versions import RegisteredModel, Version
 
 LEDGER_TAG = "trapline.ledger"
 _APPLIED = "applied."
@@ -60,7 +61,7 @@ class Ledger:
         change = Change(action, version.number, version.marks, previous, previous_marks, [" ".join(reasons)[:2000]])
         number, text = len(self.changes), json.dumps(asdict(change), ensure_ascii=False)
         try:
-            self.model.connection.client.log_param(self.run_id, _key(number), text)
+            self.model.connection.client.log_param(self.run_id, _key(self.model, number), text)
         except MlflowException:
             if not (winner := _changes(self.model, self.run_id)[0][number:]):
                 raise
@@ -117,8 +118,9 @@ def _ledger_run(model: RegisteredModel) -> str:
 def _changes(model: RegisteredModel, run_id: str) -> tuple[list[Change], bool]:
     """In order, and whether the alias has followed the last of them."""
     data = model.connection.client.get_run(run_id).data
-    changes = [Change(**json.loads(text)) for _, text in sorted(data.params.items())]
-    return changes, not changes or f"{_APPLIED}{_key(len(changes) - 1)}" in data.tags
+    own = sorted((key, text) for key, text in data.params.items() if key.rpartition(".")[0] == model.alias)
+    changes = [Change(**json.loads(text)) for _, text in own]
+    return changes, not changes or f"{_APPLIED}{_key(model, len(changes) - 1)}" in data.tags
 
 
 def _apply(model: RegisteredModel, run_id: str, changes: list[Change]) -> None:
@@ -127,13 +129,13 @@ def _apply(model: RegisteredModel, run_id: str, changes: list[Change]) -> None:
     while number < len(changes):
         change = changes[number]
         if version := model.version(change.version):
-            client.set_registered_model_alias(model.name, CHAMPION, version.number)
+            client.set_registered_model_alias(model.name, model.alias, version.number)
             model.record_verdict(version, "promoted", change.reasons)
         if change.action == "rollback" and (deposed := model.version(str(change.previous))):
             model.record_verdict(deposed, "rolled back", change.reasons)
-        client.set_tag(run_id, f"{_APPLIED}{_key(number)}", "true")
+        client.set_tag(run_id, f"{_APPLIED}{_key(model, number)}", "true")
         changes, number = _changes(model, run_id)[0], number + 1
 
 
-def _key(number: int) -> str:
-    return f"{number + 1:06}"
+def _key(model: RegisteredModel, number: int) -> str:
+    return f"{model.alias}.{number + 1:06}"

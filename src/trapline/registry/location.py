@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trapline.files import digest, read_json
+from trapline.registry.aliases import EDGE
 from trapline.registry.local import LocalChampion
 from trapline.registry.redaction import without_login
 
@@ -93,9 +94,12 @@ def must_register_again(project: Path, registration: Path, promotion: Path) -> b
     # On a server, anyone may have changed the champion since.
     if location.server or registered["registry"] != location.fingerprint:
         return True
-    if not location.holds(registered["model"], registered["version"]):
+    if not all(location.holds(registered["model"], registered["versions"][arm]) for arm in registered["challengers"]):
         return True
     if not (promotion / "promotion.json").is_file():
         return False
-    champion = read_json(promotion / "promotion.json")["champion"]
-    return champion is not None and champion != (LocalChampion(project).record() or {}).get("version")
+    verdicts = read_json(promotion / "promotion.json")
+    return any(
+        outcome["champion"] not in (None, (LocalChampion(project, outcome["alias"]).record() or {}).get("version"))
+        for outcome in filter(None, (verdicts, verdicts[EDGE]))
+    )

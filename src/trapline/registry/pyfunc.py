@@ -1,6 +1,7 @@
 """A version as MLflow's `python_function` model: encoded images in, a row of detections for each out."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from trapline.data.boxes import XYXY
 from trapline.data.decoding import UnreadableImageError, decode, encode_jpeg
 from trapline.data.detections import best_species, detections_table
 from trapline.inference.detector import Detector
-from trapline.registry.bundle import runnable
+from trapline.registry.bundle import first_that_works, runnables
 
 _NUMBERS = ("confidence", "probability", *XYXY)
 _OWN_THRESHOLD = -1.0
@@ -64,4 +65,4 @@ class ServedDetector:
 
 def _load_pyfunc(path: str) -> ServedDetector:
     """The entry that MLflow calls, with the bundle's folder."""
-    return ServedDetector(Detector.load(runnable(Path(path))))
+    return ServedDetector(first_that_works([partial(Detector.load, each) for each in runnables(Path(path))]))

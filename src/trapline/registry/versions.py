@@ -4,7 +4,7 @@ import json
 import shutil
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,12 @@ from mlflow.artifacts import download_artifacts
 
 from trapline.errors import TraplineError
 from trapline.models.manifest import MANIFEST
+from trapline.registry.aliases import ALIASES, CHAMPION
 from trapline.registry.bundle import TRAINED
 from trapline.registry.connection import Connection, ignoring
 from trapline.registry.pyfunc import write_flavor
 from trapline.registry.runs import Run
 
-CHAMPION = "champion"
 _PREFIX = "trapline."
 _FLAVOR_FILE = "MLmodel"
 
@@ -58,6 +58,13 @@ class Version:
 class RegisteredModel:
     connection: Connection
     name: str
+    alias: str = CHAMPION
+    """The one whose champion, ledger and local copy are meant."""
+
+    def for_alias(self, alias: str | None) -> "RegisteredModel":
+        if alias not in (None, *ALIASES):
+            raise TraplineError(f"There is no alias '{alias}'. Give one of {', '.join(ALIASES)}.")
+        return replace(self, alias=alias or CHAMPION)
 
     def entity(self) -> Any | None:
         with ignoring("RESOURCE_DOES_NOT_EXIST"):
@@ -72,9 +79,9 @@ class RegisteredModel:
             )
         return entity
 
-    def aliased(self, alias: str = CHAMPION) -> Version | None:
+    def aliased(self, alias: str | None = None) -> Version | None:
         """None only on the registry's own word that the alias is not set."""
-        number = self.required().aliases.get(alias)
+        number = self.required().aliases.get(alias or self.alias)
         return None if number is None else self.version(str(number))
 
     def version(self, number: str) -> Version | None:
@@ -118,6 +125,11 @@ class RegisteredModel:
                 f"The files of {version} are gone from {self.connection.location}. Restore its artifacts, or choose "
                 "another version with `trapline promote VERSION`."
             )
+
+    def parts(self, version: Version) -> list[str]:
+        """The folders of its bundle."""
+        listed = self.connection.client.list_artifacts(version.run_id, version.artifact)
+        return [each.path.rpartition("/")[2] for each in listed if each.is_dir]
 
     def download(self, version: Version, out: Path, only: str = "") -> None:
         """Put the version's bundle, or one part of it, in the empty folder `out`."""

@@ -8,6 +8,7 @@ from trapline.data.sample import SAMPLE_CAMERA_PREFIX
 from trapline.files import digest, read_json, write_json
 from trapline.models.manifest import MANIFEST, Manifest
 from trapline.progress import say
+from trapline.registry.aliases import CHAMPION, EDGE
 from trapline.registry.bundle import bundle_parts, export_digests, export_result
 from trapline.registry.connection import connect
 from trapline.registry.ownership import claim
@@ -31,7 +32,7 @@ def register(
 ) -> None:
     """Complete the MLflow runs from what the stages wrote, and give each arm's model a version. Safe to repeat."""
     is_sample = Catalog.load(splits).images["location"].str.contains(SAMPLE_CAMERA_PREFIX, regex=False).all()
-    versions = {}
+    versions, challengers = {}, _challengers({name: arms[name] for name in active})
     with connect(Path.cwd()) as connection:
         model = RegisteredModel(connection, params.name)
         claim(model, params.project, bool(is_sample))
@@ -43,8 +44,8 @@ def register(
         for name in active:
             run, tags = arm_run(connection, plan, parent, name), _tags(name, arms[name], plan)
             _fill_in(run, arms[name])
-            if name == active[0] and not plan.quick:
-                tags["challenger"] = "true"
+            if name in challengers and not plan.quick:
+                tags["challenger"] = challengers[name]
             versions[name] = model.register(run, bundle_parts(arms[name].model, arms[name].export), tags).number
             run.tag(plan.tags | {f"trapline.{key}": tags[key] for key in ("audit", "export")})
             run.tag({"trapline.model_version": versions[name]})
@@ -52,8 +53,17 @@ def register(
             say(f"{name} is {params.name} version {versions[name]} in {connection.location}.")
         parent.set_status("FINISHED")
     registry = connection.location.fingerprint
-    registration = {"model": params.name, "version": versions[active[0]], "versions": versions, "registry": registry}
-    write_json(out / "registration.json", registration)
+    version = next(versions[name] for name, alias in challengers.items() if alias == CHAMPION)
+    registration = {"model": params.name, "version": version, "versions": versions}
+    write_json(out / "registration.json", registration | {"challengers": challengers, "registry": registry})
+
+
+def _challengers(arms: dict[str, ArmFolders]) -> dict[str, str]:
+    """The alias that an arm challenges for: `edge` if it is the first with a teacher, `champion` the first without."""
+    first: dict[str, str] = {}
+    for name, arm in arms.items():
+        first.setdefault(EDGE if Manifest.load(arm.model).recipe.get("teacher") else CHAMPION, name)
+    return {name: alias for alias, name in first.items()}
 
 
 def _fill_in(run: Run, arm: ArmFolders) -> None:
