@@ -4,9 +4,10 @@ import hashlib
 import json
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from trapline.errors import TraplineError
 
 PARTIAL = ".trapline-partial"
 """The ending of whatever is still being written."""
+_RETRIES_S = (0.05, 0.2, 0.5, 1)
 
 
 def digest(*parts: Any) -> str:
@@ -52,7 +54,7 @@ def atomic_file(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
     try:
         yield partial
-        os.replace(partial, path)
+        _replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -67,8 +69,21 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     try:
         yield partial
         if path.exists():
-            path.rename(replaced)
-        partial.rename(path)
+            _replace(path, replaced)
+        _replace(partial, path)
     finally:
         for leftover in (partial, replaced):
             shutil.rmtree(leftover, ignore_errors=True)
+
+
+def _replace(source: Path, target: Path) -> None:
+    """Windows refuses while another program has either open, as a virus scanner has each new file for a moment."""
+    for pause in _RETRIES_S:
+        with suppress(PermissionError):
+            return os.replace(source, target)
+        time.sleep(pause)
+    try:
+        os.replace(source, target)
+    except PermissionError as error:
+        held = source if target.name.endswith(PARTIAL) else target
+        raise PermissionError(error.errno, "It is open in another program, or read-only", str(held)) from error

@@ -36,6 +36,7 @@ def keep_freed_memory() -> None:
 def return_freed_memory() -> None:
     """For a process that goes on to other work."""
     gc.collect()
+    gc.freeze()  # What is left is the libraries' own, and takes a third of a second to go through.
     if torch := sys.modules.get("torch"):
         torch.cuda.empty_cache()
     if libc := _glibc():

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -18,6 +19,9 @@ _OURS = re.compile(rf"([0-9a-f]{{2}})/(\1[0-9a-f]{{30}}|\.[0-9a-f]{{32}}{re.esca
 """Nothing else is ever deleted, as the store may be pointed at a place that holds other files."""
 _SLACK = 0.1
 """The share of the cap that is freed at once, and that a process may write before it measures again."""
+
+_ABANDONED_S = 3600
+"""A half-written file of this age was left by a process that was killed."""
 
 
 class _Entry(NamedTuple):
@@ -64,6 +68,9 @@ class Store:
     def _make_room(self, needed: int) -> int:
         """Returns the bytes that are then free."""
         entries = sorted(entry for entry in self._entries() if _OURS.fullmatch(entry.name))
+        for entry in [e for e in entries if e.name.endswith(PARTIAL) and e.used < time.time() - _ABANDONED_S]:
+            self._remove(entry.name)
+            entries.remove(entry)
         free = self.max_bytes - sum(entry.size for entry in entries)
         if free < needed:
             for entry in entries:

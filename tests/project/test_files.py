@@ -51,6 +51,11 @@ def test_an_arm_that_dvc_trained_from_its_one_line_keeps_it(tmp_path):
     assert changed(tmp_path / "params.yaml", {"active": "yolov8s"})["arms"]["yolov8s"] == {"family": "yolov8"}
 
 
+def test_a_value_comes_from_a_file(tmp_path):
+    (tmp_path / "names.yaml").write_text("狸: raccoon dog\n", encoding="utf-8")
+    assert parse_settings([f"ingest.rename=@{tmp_path / 'names.yaml'}"]) == {"ingest.rename": {"狸": "raccoon dog"}}
+
+
 def test_a_teacher_is_activated_before_its_pupil(tmp_path):
     settings = {"active": ["yolov8s", "yolov8n"], "arms.yolov8n.teacher": "dinov2", "arms.*.epochs": 3}
     values = changed(tmp_path / "params.yaml", settings)

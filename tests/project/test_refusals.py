@@ -67,6 +67,7 @@ def test_what_will_not_fit_on_the_disk(refused, sample, monkeypatch):
         ("--set train.epochs=many", "'train.epochs' can't be 'many'"),
         ("--set arms.dinov2.validate_every=1", "can't be 1"),
         ("--set train.epochs", "KEY=VALUE"),
+        ("--set ingest.rename=@gone.yaml", "gone.yaml: the file can't be read"),
         ("--set seed.x=1", "'seed' has no parts"),
         ("--set active=3", "'active' can't be 3"),
         ("--set arms.dinov2.family=vgg", "no model family 'vgg'"),

@@ -1,6 +1,7 @@
 """`trapline run`."""
 
 import argparse
+import gc
 from pathlib import Path
 
 
@@ -13,6 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
+    gc.set_threshold(100_000)  # This process only imports and parses; the stages have their own.
     from trapline.commands.run import run
     from trapline.project.params_file import parse_settings
 

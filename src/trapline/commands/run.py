@@ -7,10 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from trapline.data.cameras import pin_cameras
-from trapline.data.catalog import Catalog
 from trapline.errors import TraplineError
-from trapline.files import read_json
+from trapline.files import digest, read_json, write_text
 from trapline.progress import say
 from trapline.project.dvc_file import fan_out, watch_source, write_lock
 from trapline.project.engine import Engine
@@ -77,9 +75,7 @@ def _reproduce(project: Project, engine: Engine, params: Params, prepare: bool) 
     watch_source(project.root)
     fan_out(project.root, params)
     engine.reproduce("validate")
-    catalog = Catalog.load(project.path("validation"))
-    if pinned := pin_cameras(catalog, project.path("cameras_csv"), params.split, params.seed):
-        say(f"Pinned the roles of {pinned} cameras in cameras.csv")
+    _pin_cameras(project, params)
     if prepare:
         return
     verdicts = project.path("registration"), project.path("promotion")
@@ -93,3 +89,21 @@ def _reproduce(project: Project, engine: Engine, params: Params, prepare: bool) 
 
         report_failure(params.register_.name, str(error), project=project.root)
         raise
+
+
+def _pin_cameras(project: Project, params: Params) -> None:
+    """Passed over while all that it reads is as it left it, which spares a run with nothing to do from pandas."""
+    note, validation, cameras_csv = project.private / "pinned", project.path("validation"), project.path("cameras_csv")
+
+    def inputs() -> str:
+        files = (path.read_bytes() for path in (cameras_csv, *sorted(validation.iterdir())))
+        return digest(params.split.model_dump(), params.seed, *files)
+
+    if note.exists() and note.read_bytes().decode() == inputs():
+        return
+    from trapline.data.cameras import pin_cameras
+    from trapline.data.catalog import Catalog
+
+    if pinned := pin_cameras(Catalog.load(validation), cameras_csv, params.split, params.seed):
+        say(f"Pinned the roles of {pinned} cameras in cameras.csv")
+    write_text(note, inputs())

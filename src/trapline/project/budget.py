@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 import pandas as pd
 
@@ -14,21 +13,12 @@ from trapline.data.reading import read_catalog, with_exif
 from trapline.data.subset import describe_subset, rank_sequences
 from trapline.errors import TraplineError
 from trapline.files import digest
-from trapline.project.estimate import Estimate, refuse_what_wont_fit, room
+from trapline.project.estimate import Estimate, Load, budget_passed, refuse_what_wont_fit, room
 from trapline.project.mirror import MirrorPlan
 from trapline.stages.params import Params
 
 _DISK_SHARE = 0.8
 """A sample leaves the rest for the estimate's error, and for the next card."""
-
-
-class Load(NamedTuple):
-    """What a run's cost depends on."""
-
-    images: int = 0
-    size: int = 0
-    tagged: int = 0
-    boxed: int = 0
 
 
 Cost = Callable[[Load], Estimate]
@@ -69,13 +59,6 @@ def within_budget(whole: MirrorPlan, params: Params, cost: Cost) -> MirrorPlan:
     left_out = sorted(whole.stamps.keys() - files)
     choice |= {"load": load, "summary": summary, "left_out": digest(left_out)}
     return replace(whole, choice=choice).without(left_out)
-
-
-def budget_passed(budget: BudgetParams, needed: Estimate) -> str | None:
-    """The setting that the run would pass, if any."""
-    if budget.hours and needed.seconds > budget.hours * 3600:
-        return f"budget.hours={budget.hours:g}"
-    return f"budget.gb={budget.gb:g}" if budget.gb and needed.disk_bytes > budget.gb * 1e9 else None
 
 
 def _choose(

@@ -16,7 +16,7 @@ COMMAND = "trapline stage"
 LOCK = "trapline.lock"
 DISTIL = "distil"
 _NEVER_REPLAYED = ("register", "promote")
-_QUICK_CHANGES = ("split", "train", "promote")
+_QUICK_CHANGES = ("split", "train", "evaluate", "promote")
 
 
 def render_dvc_file(source: str | None = None) -> str:

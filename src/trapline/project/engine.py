@@ -14,7 +14,7 @@ from dvc.repo import Repo
 from scmrepo.exceptions import SCMError
 from scmrepo.git import Git
 
-from trapline.errors import TraplineError, describe
+from trapline.errors import TraplineError, describe, is_full_disk
 from trapline.files import PARTIAL
 from trapline.project.layout import Project, place
 from trapline.project.worker import worker
@@ -59,9 +59,11 @@ class Engine:
             handler.addFilter(_is_news)
         try:
             yield
-        except DvcException as error:
-            if isinstance(error.__cause__, OSError):
-                raise TraplineError(f"DVC stopped: {error}: {describe(error.__cause__)}") from error
+        except Exception as error:
+            if is_full_disk(error):
+                raise TraplineError(f"{self.project.root}: {describe(error)}") from error
+            if not isinstance(error, DvcException):
+                raise
             cause = f": {error.__cause__}" if error.__cause__ else ""
             raise TraplineError(f"DVC stopped: {error}{cause}. The same command goes on from here.") from error
         finally:

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from trapline.data.params import BudgetParams
 from trapline.errors import TraplineError
 from trapline.locating import plan
 from trapline.progress import say
@@ -24,10 +26,19 @@ _FOLD_SHARE = 0.5
 _EFFICIENCY = 0.55
 """What a network reaches of the machine's speed at multiplying matrices."""
 _GPU_GFLOPS = 10_000
-_SECONDS_A_STAGE, _SECONDS_AN_IMAGE = 7, 0.03
+_SECONDS_A_STAGE, _SECONDS_AN_IMAGE = 4, 0.03
 _BYTES_AN_ARM = 1.2e9
 """Its weights and exports, in the outputs, DVC's cache, the registry and the champion's copy."""
 _PACKED_BYTES_A_PIXEL = 0.15
+
+
+class Load(NamedTuple):
+    """What a run's cost depends on."""
+
+    images: int = 0
+    size: int = 0
+    tagged: int = 0
+    boxed: int = 0
 
 
 @dataclass(frozen=True)
@@ -67,6 +78,13 @@ def estimate(params: Params, images: int, data_bytes: int, tagged: int = 0, boxe
         2 * (data_bytes + packed) + stored + min(stored, params.store.max_gb * 1e9) + len(costs) * _BYTES_AN_ARM,
         finding / _gflops(),
     )
+
+
+def budget_passed(budget: BudgetParams, needed: Estimate) -> str | None:
+    """The setting that the run would pass, if any."""
+    if budget.hours and needed.seconds > budget.hours * 3600:
+        return f"budget.hours={budget.hours:g}"
+    return f"budget.gb={budget.gb:g}" if budget.gb and needed.disk_bytes > budget.gb * 1e9 else None
 
 
 def refuse_what_wont_fit(project: Project, needed: Estimate) -> None:

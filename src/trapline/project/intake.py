@@ -3,12 +3,11 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from trapline.data.listing import is_image
+from trapline.data.listing import is_image, walk_files
 from trapline.errors import TraplineError
 from trapline.progress import say
-from trapline.project.budget import Load, budget_passed, within_budget
 from trapline.project.engine import Engine
-from trapline.project.estimate import Estimate, estimate, refuse_what_wont_fit
+from trapline.project.estimate import Estimate, Load, budget_passed, estimate, refuse_what_wont_fit
 from trapline.project.layout import Project
 from trapline.project.mirror import MirrorPlan, earlier_choice, holds_only_sample, install_sample, plan_mirror
 from trapline.project.recovery import refuse_half_mirrored
@@ -41,15 +40,18 @@ class Intake:
         if params.register_.project and not (has_own or mirror):
             raise TraplineError(f"{data} holds no data set, and the sample must not take its place. Pass --data DIR.")
         folders = [path for path in data.iterdir() if not mirror or path != mirror.target] if has_own else []
-        others = [_load_of(project, folder) for folder in folders]
+        others = [_load_of(project, folder) for folder in folders if folder.is_dir()]
 
         def cost(load: Load, params: Params = params) -> Estimate:
             total = Load(*map(sum, zip(load, *others, strict=True)))
             total = total if total.images else _SAMPLE
             return estimate(params, total.images, total.size, tagged=total.tagged, boxed=total.boxed)
 
-        # A trial takes in what the full run will, so that the full run finds its data in place.
-        mirror = within_budget(mirror, params, cost) if mirror else None
+        if mirror:
+            from trapline.project.budget import within_budget  # It imports pandas.
+
+            # A trial takes in what the full run will, so that the full run finds its data in place.
+            mirror = within_budget(mirror, params, cost)
         needed = cost(Load(*mirror.choice["load"]) if mirror else Load(), params.quick() if quick else params)
         refuse_what_wont_fit(project, needed)
         if mirror and "summary" in mirror.choice:
@@ -75,6 +77,6 @@ class Intake:
 
 def _load_of(project: Project, folder: Path) -> Load:
     """Its labels are counted as they were when it was taken in."""
-    sizes = [file.stat().st_size for file in folder.rglob("*") if is_image(file.name)]
+    sizes = [entry.stat().st_size for file, entry in walk_files(folder) if is_image(file)]
     earlier = Load(*earlier_choice(project, folder.name).get("load", Load(boxed=len(sizes))))
     return earlier._replace(images=len(sizes), size=sum(sizes))

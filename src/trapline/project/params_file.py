@@ -54,7 +54,7 @@ class ParamsFile:
 
     def text(self) -> str:
         text, yaml = io.StringIO(), YAML()
-        yaml.width = 1000
+        yaml.width = 10_000
         yaml.representer.add_representer(type(None), lambda r, _: r.represent_scalar("tag:yaml.org,2002:null", "null"))
         yaml.dump(self._values, text)
         return text.getvalue()
@@ -118,16 +118,20 @@ def params_here(settings: Mapping[str, Any] | None, root: Path = Path()) -> Para
 
 
 def parse_settings(pairs: Sequence[str]) -> dict[str, Any]:
-    """`KEY=VALUE` pairs, each value read as it would be in `params.yaml`."""
+    """`KEY=VALUE` pairs, each value read as it would be in `params.yaml`. `KEY=@FILE` reads it from a file."""
     settings = {}
     for pair in pairs:
         key, equals, value = pair.partition("=")
         if not equals:
             raise TraplineError(f"--set {pair} has no value. Write --set KEY=VALUE, such as --set train.epochs=20.")
+        in_file = value.startswith("@")
         try:
-            settings[key.strip()] = YAML(typ="safe", pure=True).load(value)
+            settings[key.strip()] = YAML(typ="safe", pure=True).load(Path(value[1:]).expanduser() if in_file else value)
+        except OSError as error:
+            raise TraplineError(f"--set {pair}: the file can't be read: {error.strerror}. Check the path.") from error
         except YAMLError as error:
-            raise TraplineError(f"--set {pair}: the value is not valid YAML. Put it in quotes.") from error
+            way_out = f"{' '.join(str(error).split())}. Mend that line." if in_file else "Put it in quotes."
+            raise TraplineError(f"--set {pair}: the value is not valid YAML. {way_out}") from error
     return settings
 
 

@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-from trapline.data.cameras import HEADER
 from trapline.errors import TraplineError
 from trapline.files import PARTIAL, write_text
 from trapline.project.dvc_file import COMMAND, render_dvc_file
@@ -30,9 +29,12 @@ def refuse_unsafe_folder(project: Project) -> None:
 
 
 def create_missing_files(project: Project) -> None:
-    for path, text in ((project.root / "dvc.yaml", render_dvc_file()), (project.path("cameras_csv"), HEADER)):
-        if not path.exists():
-            write_text(path, text)
+    if not (project.root / "dvc.yaml").exists():
+        write_text(project.root / "dvc.yaml", render_dvc_file())
+    if not project.path("cameras_csv").exists():
+        from trapline.data.cameras import HEADER
+
+        write_text(project.path("cameras_csv"), HEADER)
     for name, patterns in ((".gitignore", _GIT_IGNORED), (".dvcignore", _DVC_IGNORED)):
         path = project.root / name
         present = path.read_bytes() if path.exists() else b""

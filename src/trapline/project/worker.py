@@ -21,13 +21,13 @@ from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client, Connection, Listener
 from typing import TextIO
 
-from trapline.errors import TraplineError, describe
+from trapline.errors import TraplineError, describe, is_full_disk
 
 VARIABLE = "TRAPLINE_WORKER"
 """The worker's name and password."""
 _START = f"import sys; sys.path[:] = sys.argv[3:]; from {__name__} import serve; serve(sys.argv[1], int(sys.argv[2]))"
 _INTERRUPTED = 130
-_WATCH_S = 0.2
+_WATCH_S, _EXIT_S = 0.2, 60
 
 
 @contextmanager
@@ -45,9 +45,13 @@ def worker(function: str) -> Iterator[dict[str, str]]:
             yield variables
         finally:
             _call(variables[VARIABLE], None)
-            message = process.stdout.read().decode()
-            if process.wait():
-                raise _failure(process.returncode, message)
+            try:
+                message = process.communicate(timeout=_EXIT_S)[0].decode()
+            except subprocess.TimeoutExpired:
+                process.kill()
+            else:
+                if process.returncode:
+                    raise _failure(process.returncode, message)
 
 
 def hand_over(*arguments: str | None) -> bool:
@@ -61,6 +65,7 @@ def serve(function: str, owner: int) -> None:
     address, password = _address(os.environ[VARIABLE])
     with os.fdopen(os.dup(1), "w", encoding="utf-8", errors="backslashreplace") as to_owner:
         os.dup2(2, 1)
+        sys.stdout = sys.stderr  # Which, unlike a pipe on Windows, takes any character.
         try:
             with Listener(address, authkey=password) as listener:
                 threading.Thread(target=_end_with, args=[owner], daemon=True).start()
@@ -79,7 +84,9 @@ def _answer(listener: Listener, function: str, to_owner: TextIO) -> None:
                 return
             try:
                 pkgutil.resolve_name(function)(*arguments)
-            except (TraplineError, OSError) as error:
+            except Exception as error:
+                if not (isinstance(error, TraplineError | OSError) or is_full_disk(error)):
+                    raise
                 to_owner.write(describe(error))
                 raise SystemExit(2) from None
             connection.send_bytes(b"done")

@@ -1,7 +1,11 @@
 """The one training loop: every lesson of a network, in order, on Lightning."""
 
 import logging
+import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -50,7 +54,7 @@ def fit(
 
 def _run(learner: Learner, devices: int | None) -> None:
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _without_main_module():
             warnings.filterwarnings("ignore", module="lightning")
             _trainer(learner.lesson.epochs - learner.first_epoch, devices).fit(learner)
     except SystemExit as error:  # What Lightning makes of Ctrl-C and of SIGTERM, the latter with exit code 0.
@@ -60,6 +64,16 @@ def _run(learner: Learner, devices: int | None) -> None:
         if ours:
             raise TraplineError(message.strip()) from error
         raise
+
+
+@contextmanager
+def _without_main_module() -> Iterator[None]:
+    """Or each spawned process, of DDP or of a loader, would run a user's script again if it has no main guard."""
+    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
 
 
 def _trainer(epochs: int, devices: int | None) -> Trainer:

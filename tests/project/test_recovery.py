@@ -1,0 +1,137 @@
+"""The parts that let a run go on after a kill, each by itself."""
+
+import errno
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import time
+
+import pytest
+
+from trapline import TraplineError
+from trapline.errors import describe
+from trapline.files import PARTIAL, write_text
+from trapline.project import mirror
+from trapline.project.intake import Intake
+from trapline.project.layout import Project
+from trapline.project.recovery import recovering
+from trapline.project.worker import worker
+from trapline.stages.params import Params
+from trapline.store import Store
+
+HAND_OVER = "import sys; from trapline.project.worker import hand_over; sys.exit(not hand_over(sys.argv[1]))"
+
+
+def in_one_worker(*snippets):
+    """Whether each succeeded."""
+    with worker("builtins:exec") as variables:
+        commands = ([sys.executable, "-c", HAND_OVER, snippet] for snippet in snippets)
+        return [subprocess.run(command, env=os.environ | variables).returncode == 0 for command in commands]
+
+
+def test_the_stages_of_a_run_share_a_process():
+    assert in_one_worker("import sys; sys.seen = 1", "import sys; assert sys.seen") == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("snippet", "message"),
+    [
+        ("import trapline; raise trapline.TraplineError('No 狸 here.')", "^No 狸 here.$"),
+        ("raise RuntimeError('IoError: No space left on device')", "The disk is full"),
+        ("1 / 0", "the error above"),
+        ("import os; os._exit(137)", "memory runs out"),
+    ],
+)
+def test_a_stage_that_fails_gives_its_run_one_message(snippet, message):
+    with pytest.raises(TraplineError, match=message):
+        in_one_worker(snippet)
+
+
+def test_a_database_that_is_full_reads_as_a_full_disk():
+    database = sqlite3.connect(":memory:")
+    database.execute("PRAGMA max_page_count = 1")
+    with pytest.raises(sqlite3.OperationalError) as caught:
+        database.execute("CREATE TABLE runs (id)")
+    assert describe(caught.value).startswith("The disk is full")
+
+
+def interrupt(project, damage):
+    with pytest.raises(KeyboardInterrupt), recovering(project):  # noqa: PT012
+        for name, text in damage.items():
+            write_text(project.root / name, text)
+        raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("damaged", ["", "schema: '2.0'\nstages:\n  ingest:\n    cm"])
+def test_a_lock_file_that_was_cut_off_is_put_back(tmp_path, damaged):
+    whole = "schema: '2.0'\nstages:\n  ingest:\n    cmd: trapline stage ingest\n"
+    (tmp_path / "dvc.lock").write_text(whole)
+    interrupt(Project(tmp_path), {"dvc.lock": damaged, "data.dvc": ""})
+    with recovering(Project(tmp_path)):
+        assert (tmp_path / "dvc.lock").read_text() == whole
+        assert not (tmp_path / "data.dvc").exists()
+
+
+@pytest.mark.parametrize("text", ["schema: '2.0'\nstages: {}\n", "schema: '2.0'\n<<<<<<< HEAD\n"])
+def test_a_whole_lock_file_and_a_merge_conflict_are_left_alone(tmp_path, text):
+    interrupt(Project(tmp_path), {"dvc.lock": text})
+    with recovering(Project(tmp_path)):
+        assert (tmp_path / "dvc.lock").read_text() == text
+
+
+def test_only_dvcs_live_hold_on_the_project_blocks_a_run(tmp_path):
+    held = tmp_path / ".dvc/tmp/rwlock"
+    write_text(held, json.dumps({"write": {"out": {"pid": os.getppid(), "cmd": "dvc repro"}}}))
+    with pytest.raises(TraplineError, match="in use by DVC"), recovering(Project(tmp_path)):
+        pass
+    os.utime(held, (0, 0))  # Written before that process began, so its id was another's.
+    for _ in ("stale", "cut off"):
+        with recovering(Project(tmp_path)):
+            assert not held.exists()
+        held.touch()
+
+
+def test_a_mirror_that_is_half_brought_up_to_date_is_not_trained_on(tmp_path, sample, monkeypatch):
+    survey, project = shutil.copytree(sample, tmp_path / "survey"), Project(tmp_path / "project")
+    project.root.mkdir()
+    mirror.plan_mirror(project.root, survey).apply()
+    (survey / "new.txt").touch()
+    with monkeypatch.context() as patch:
+        patch.setattr(mirror, "_copy", lambda *_: sys.exit())
+        with pytest.raises(SystemExit):
+            mirror.plan_mirror(project.root, survey).apply()
+    with pytest.raises(TraplineError, match=f"cut short. Finish it with `trapline run --data {survey}`"):
+        Intake.plan(project, None, Params())
+    Intake.plan(project, survey, Params()).mirror.apply()
+    assert Intake.plan(project, None, Params()).is_real
+
+
+def test_a_store_drops_what_a_killed_process_left_but_not_what_is_being_written(tmp_path):
+    old, new = (tmp_path / "ab" / f".{digit * 32}{PARTIAL}" for digit in "01")
+    for path in (old, new):
+        write_text(path, "half")
+    os.utime(old, (0, 0))
+    Store(tmp_path, 10**9).trim()
+    assert (old.exists(), new.exists()) == (False, True)
+
+
+@pytest.mark.parametrize("refusals", [2, 99])
+def test_a_file_that_windows_holds_open_is_waited_for_and_then_named(tmp_path, monkeypatch, refusals):
+    path, replace, left = tmp_path / "cameras.csv", os.replace, iter(range(refusals))
+
+    def held(source, target):
+        if next(left, None) is not None:
+            raise PermissionError(errno.EACCES, "Access is denied", str(source))
+        replace(source, target)
+
+    path.write_text("old")
+    monkeypatch.setattr(os, "replace", held)
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)
+    try:
+        write_text(path, "new")
+    except PermissionError as error:
+        assert describe(error).startswith(f"{path}: It is open in another program")  # noqa: PT017
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["new" if refusals == 2 else "old"]
