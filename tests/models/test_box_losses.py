@@ -29,6 +29,7 @@ WORKED = {
     "focal-eiou": math.sqrt(1 / 7) * (6 / 7 + 5 / 50 + 4 / 25),
     "siou": 6 / 7 + (DISTANCE + (1 - math.exp(-0.5)) ** 4) / 2,
     "alpha-iou": 1 - 1 / 343,
+    "alpha-ciou": 1 - 1 / 343 + (5 / 50) ** 3 + (ASPECT**2 / (6 / 7 + ASPECT)) ** 3,
     "wiou-v1": WIOU,
     "wiou-v2": WIOU * math.sqrt(6 / 7),
     "wiou-v3": WIOU * (6 / 7) / (3 * 1.9 ** (6 / 7 - 3)),
