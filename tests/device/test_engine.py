@@ -129,6 +129,21 @@ def test_what_is_missing_is_named(plug_in, tmp_path, capsys, monkeypatch, fault,
     assert not (export / "engine").exists()
 
 
+def test_the_export_stage_builds_an_engine_where_it_can_and_ships_without_one(plug_in, trained, tmp_path):
+    from trapline.export.params import ExportParams
+    from trapline.stages.export import export
+
+    device, results = plug_in(), []
+    inputs = [*(trained.path(name) for name in ("catalog", "splits", "located")), trained.path("model", "dinov2")]
+    for out in (tmp_path / "sound", tmp_path / "overflowing"):
+        out.mkdir()
+        export(ExportParams(max_images=3), 0, *inputs, out)
+        result = read_json(out / "export.json")["precisions"]["fp32"]
+        results.append((result["status"], result["engine"]["status"], sorted(p.name for p in out.rglob("*.engine"))))
+        device.spoil = overflowing("FP32")
+    assert results == [("passed", "passed", ["crop.engine", "frame.engine"]), ("passed", "failed", [])]
+
+
 def wrong(run):
     return lambda *arguments: [output[..., ::-1] for output in run(*arguments)]
 

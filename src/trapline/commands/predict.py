@@ -5,6 +5,8 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
+
 from trapline.errors import TraplineError
 from trapline.models.manifest import Manifest
 from trapline.prediction.camtrap_dp import write_camtrap_dp
@@ -24,6 +26,8 @@ from trapline.registry.bundle import runnable
 from trapline.registry.resolve import find_model
 
 
+# pandas 3's text columns, in the pandas 2.3 that Python 3.10 stops at.
+@pd.option_context("future.infer_string", True)
 def predict(
     folder: str | Path,
     out: str | Path,

@@ -17,7 +17,7 @@ from mlflow.utils.file_utils import path_to_local_sqlite_uri
 from requests import RequestException
 from sqlalchemy.exc import SQLAlchemyError
 
-from trapline.errors import TraplineError
+from trapline.errors import TraplineError, describe, is_full_disk
 from trapline.files import atomic_file
 from trapline.registry.local import PRIVATE
 from trapline.registry.location import Location
@@ -121,6 +121,8 @@ def _environment(settings: dict[str, str]) -> Iterator[None]:
 
 def _explain(error: Exception, location: Location) -> str:
     cause = redact(" ".join(str(error).split()))
+    if is_full_disk(error) and not location.server:
+        return f"{location}: {describe(error)}"
     if not location.server:
         return f"{location} can't be used: {cause[:300]}. If it is damaged, move it away and repeat `trapline run`."
     if "Invalid Host header" in cause:

@@ -10,7 +10,7 @@ from torch.onnx import OnnxExporterError
 from trapline.data.catalog import Catalog
 from trapline.data.pictures import Pictures
 from trapline.data.privacy import read_people
-from trapline.errors import TraplineError
+from trapline.errors import TraplineError, is_full_disk
 from trapline.export.graphs import write_graphs
 from trapline.export.params import ExportParams
 from trapline.export.precisions import export_lower_precisions
@@ -42,6 +42,8 @@ def export(params: ExportParams, seed: int, catalog: Path, splits: Path, located
         manifest.model_copy(update={"runtime": "onnx"}).save(folder)
         outcome = precisions["fp32"] = verify(folder, reference, params)
     except (OnnxExporterError, ValidationError, TraplineError) as error:
+        if is_full_disk(error):  # It says nothing of the model, and DVC would keep the verdict.
+            raise
         status = "unsupported" if isinstance(error, OnnxExporterError) else "failed"
         outcome = {"status": status, "reasons": [str(error)]}
     if outcome["status"] == "passed":
