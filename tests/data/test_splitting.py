@@ -125,6 +125,13 @@ def test_a_random_split_tears_bursts_apart_and_leaves_the_trans_cameras_alone(ru
     assert roles(random) == roles(honest)
 
 
+def test_the_rcnn_papers_split_is_exact_and_holds_out_no_camera_only_if_asked(run, tmp_path):
+    assert roles(run(rows("abcd", 25), method="random_70_15_15")) == roles(run(rows("abcd", 25)))
+    (tmp_path / "cameras.csv").unlink()
+    images = run(rows("abcd", 25), method="random_70_15_15", trans_val=0, trans_test=0)
+    assert images["split"].value_counts().to_dict() == {"train": 140, "cis_val": 30, "cis_test": 30}
+
+
 def test_a_cap_keeps_classes_and_cameras_varied(run):
     train = run(rows("abcdefgh", 20, labels=["deer"] * 9 + ["fox"]), max_images=8).query("split == 'train'")
     assert train["taken"].dt.day.isin([10, 20]).sum() == 4

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from trapline.data.catalog import Catalog
+from trapline.data.pictures import Pictures
 from trapline.errors import TraplineError
 from trapline.evaluation.comparison import comparison
 from trapline.evaluation.entrants import Entrant, from_arm, from_results, read_truth
+from trapline.evaluation.response import time_model
 from trapline.evaluation.selection import reviewed
 from trapline.files import write_text
 from trapline.progress import say
@@ -19,6 +21,7 @@ from trapline.report import summary
 from trapline.report.page import render
 from trapline.stages.params import Params
 
+_TIMED_IMAGES = 9
 _RUN_FILES = ("evaluation", "model/manifest.json", "model/history.json", "export/export.json")
 
 
@@ -62,6 +65,11 @@ def compare(
         raise TraplineError(
             f"There is no held-out image that {', '.join(names)} can all be scored on. Score them on the same data."
         )
+    for name, facts in result["models"].items():
+        folder = None if truth else _arm_folder(_seeds(name)[0], here)
+        if folder and facts["weights_bytes"] and here.path("catalog").is_dir():
+            pictures = Pictures(here.path("catalog"))
+            facts["response_ms"] = time_model(folder / "model", labels, pictures, _TIMED_IMAGES, params.seed)
     if random_split:
         from trapline.project.random_split import flattery
 
@@ -76,16 +84,19 @@ def _seeds(model: str) -> list[str]:
     return [model] if Path(model).exists() else list(dict.fromkeys(model.split("+")))
 
 
+def _arm_folder(source: str, project: Project) -> Path | None:
+    folders = project.path("arms") / source, Path(source)
+    return next((folder for folder in folders if (folder / "evaluation" / "images.parquet").is_file()), None)
+
+
 def _entrant(source: str, project: Project, truth: Catalog, rename: Mapping[str, str] | None) -> Entrant:
-    arms = project.path("arms")
-    for folder in (arms / source, Path(source)):
-        if (folder / "evaluation" / "images.parquet").is_file():
-            return _from_folder(truth, folder)
+    if folder := _arm_folder(source, project):
+        return _from_folder(truth, folder)
     if Path(source).is_file():
         return from_results(truth, Path(source), rename)
     if re.fullmatch(r"[0-9a-f]{32}", source):
         return _from_run(truth, source, project)
-    scored = ", ".join(sorted(path.parent.name for path in arms.glob("*/evaluation"))) or "none"
+    scored = ", ".join(sorted(path.parent.name for path in project.path("arms").glob("*/evaluation"))) or "none"
     raise TraplineError(
         f"'{source}' is no scored arm, results file or MLflow run id. The arms scored here are: {scored}. "
         "`trapline run --arm NAME` scores another."

@@ -8,7 +8,6 @@ from PIL import Image, ImageOps
 
 from trapline.errors import TraplineError
 
-IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png"})
 MAX_PIXELS = 80_000_000
 
 

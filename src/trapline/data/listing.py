@@ -10,10 +10,10 @@ from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 
-from trapline.data.decoding import IMAGE_SUFFIXES
 from trapline.errors import TraplineError
 from trapline.files import read_json, write_json
 
+IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png"})
 _CLUTTER = frozenset({"__macosx", "@eadir", "$recycle.bin", "system volume information", "thumbs.db", "desktop.ini"})
 _LABEL_SUFFIXES = (".json", ".csv", ".tsv", ".xlsx", ".xml", ".txt", ".yaml", ".yml", ".names", ".labels")
 _LEFT_OUT = ".trapline-left-out.json"

@@ -42,7 +42,7 @@ class ValidateParams(Section):
 
 
 class SplitParams(Section):
-    method: Literal["sequences", "odd_even", "random"] = Field(
+    method: Literal["sequences", "odd_even", "random", "random_70_15_15"] = Field(
         "sequences",
         description="How cis cameras are divided: by sequence, by odd and even days, or by image, which flatters",
     )

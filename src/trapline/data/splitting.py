@@ -13,6 +13,7 @@ from trapline.data.params import SplitParams
 from trapline.data.roles import published_roles, role_by_hash
 from trapline.errors import TraplineError
 
+_BY_IMAGE = ("random", "random_70_15_15")
 _ENOUGH_TO_SPARE = 5
 """With this many sequences in train, an empty cis split is given one."""
 
@@ -61,9 +62,12 @@ def _cameras(
 def _divide_cis(catalog: Catalog, params: SplitParams, seed: int) -> pd.Series:
     """The split of each image that has none. A sequence's draw depends on itself alone, so new data doesn't move it."""
     images = catalog.images[catalog.images["split"].isna()]
-    unit = images["hash"] if params.method == "random" else images["camera_id"] + "/" + images["sequence_name"]
+    unit = images["hash"] if params.method in _BY_IMAGE else images["camera_id"] + "/" + images["sequence_name"]
     units = pd.Index(unit.unique())
     chance = pd.Series([draw("cis", seed, name) for name in units.tolist()], units).sort_values()
+    if params.method == "random_70_15_15":  # By rank, for the shares to be exact.
+        chance = (chance.rank() - 0.5) / len(chance)
+        params = params.model_copy(update={"cis_val": 0.15, "cis_test": 0.15})
     split = pd.Series("train", chance.index, "str")
     split[chance < params.cis_val] = "cis_val"
     if params.method == "odd_even":
@@ -152,7 +156,7 @@ def _summary(catalog: Catalog, params: SplitParams, notes: list[str]) -> dict[st
         notes.append(f"These classes have no box or tag in train, so they can't be learnt: {', '.join(untaught)}.")
     if params.max_images:
         notes.append(f"Each split is cut to {params.max_images:,} images, by --quick or split.max_images.")
-    if params.method == "random":
+    if params.method in _BY_IMAGE:
         notes.append("The cis splits are random by image, so they share bursts with train and their scores flatter.")
     return {"method": params.method, "splits": splits, "notes": notes}
 

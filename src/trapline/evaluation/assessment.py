@@ -24,7 +24,7 @@ from trapline.progress import progress
 
 _NEEDS_SPECIES = (
     *SPECIES_METRICS,
-    *"precision recall species_calibration_error thesis_map50 thesis_map50_95".split(),
+    *"precision recall accuracy species_calibration_error thesis_map50 thesis_map50_95".split(),
     *"species_map species_map_supported species_accuracy".split(),
     *"image_precision image_recall event_precision event_recall".split(),
     *"unknown_boxes unlearnt_called_unknown learnt_called_unknown".split(),
@@ -63,6 +63,7 @@ class Assessor:
     """False where the pictures were not opened, so that night is not known."""
     learnt: Sequence[str] | None = None
     """The model's species, where they are known."""
+    response_ms: float | None = None
 
     def assess(
         self,
@@ -97,7 +98,8 @@ class Assessor:
             "notes": self.notes,
             "splits": parts,
         }
-        return Assessment({split: _flat(part) | {"keep_threshold": keep} for split, part in parts.items()}, details)
+        shared = {"keep_threshold": keep, "response_ms": self.response_ms}
+        return Assessment({split: _flat(part) | shared for split, part in parts.items()}, details)
 
     def _keep_threshold(
         self, truth: Catalog, detections: pd.DataFrame, folds: tuple[Catalog, pd.DataFrame] | None
@@ -124,6 +126,7 @@ class Assessor:
         verdicts = tags.sightings.verdicts("label")
         figures = dict.fromkeys(_NEEDS_SPECIES, Estimate(None, None, None, 0, tags.resampling.over))
         figures |= self._box_figures(scores, shown) | self._tag_figures(tags, verdicts) | self._filter(tags, keep)
+        figures["false_negative_rate"] = figures["animals_missed"]  # Its name in the R-CNN paper.
         errors = {
             "calibration_error": operating.calibration(scores.truth, shown, scores.resampling, True),
             "image_calibration_error": operating.image_calibration(verdicts, self.threshold, tags.resampling),
@@ -159,6 +162,7 @@ class Assessor:
         if self.species:
             figures |= {metric: scores.estimate(metric) for metric in SPECIES_METRICS}
             figures["precision"], figures["recall"] = operating.box_rates(*seen, agnostic=False)
+            figures["accuracy"] = scores.resampling.share(*operating.accuracy_trials(scores.truth, shown))
             figures["species_calibration_error"] = operating.calibration(*seen, agnostic=False)[0]
         if self.species and len(scores.truth.boxes):
             figures |= {f"lost_{cause}": lost for cause, lost in lost_ap(scores).items()}
@@ -177,7 +181,7 @@ class Assessor:
     def _filter(self, tags: Scores, keep: float | None) -> dict[str, Estimate]:
         truth, resampling = tags.truth, tags.resampling
         top = operating.top_confidence(truth, tags.detections)
-        missed, flagged = operating.image_rates(truth, (top >= self.threshold) & (top > 0), resampling)
+        missed, flagged = operating.image_rates(truth, operating.flagged_at(top, self.threshold), resampling)
         kept = removed = Estimate(None, None, None, 0, resampling.over)
         if keep is not None:
             kept, removed = operating.image_rates(truth, top < keep, resampling)

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from trapline.data.catalog import Catalog, among
+from trapline.evaluation import operating
 from trapline.evaluation.choice import scoring
 from trapline.evaluation.entrants import WHOLE, Entrant
 from trapline.evaluation.intervals import DIFFERENCE
+from trapline.evaluation.matching import positions
 from trapline.evaluation.resampling import RESAMPLES
 from trapline.evaluation.selection import CROSS_VAL, only, reviewed
 from trapline.evaluation.tag_scores import TagScores
@@ -94,12 +96,26 @@ def _split(truth: Catalog, models: dict[str, list[Entrant]], seed: int, resample
 def _rates(truth: Catalog, seeds: list[Entrant], agnostic: bool, seed: int, resamples: int) -> dict[str, Any]:
     """By image and by event, each model at its own threshold."""
     scores = [TagScores.of(truth, each.detections, seed, resamples) for each in seeds]
-    trials = [scored.trials(each.threshold, agnostic) for scored, each in zip(scores, seeds, strict=True)]
+    trials = [
+        scored.trials(each.threshold, agnostic) | _paper_trials(scored, each)
+        for scored, each in zip(scores, seeds, strict=True)
+    ]
     resampling, rng, rates = scores[0].resampling, np.random.default_rng(seed), {}
     for name in trials[0]:
         draws = _over_seeds([resampling.share_draws(*each[name]) for each in trials], rng)
         rates[name] = asdict(resampling.proportion(draws, min(len(each[name][0]) for each in trials)))
     return rates
+
+
+def _paper_trials(scored: TagScores, entrant: Entrant) -> dict[str, operating.Trials]:
+    """The R-CNN paper's measures. Accuracy needs boxes and species."""
+    truth, threshold = scored.truth, entrant.threshold
+    flagged = operating.flagged_at(operating.top_confidence(truth, scored.detections), threshold)
+    trials = {"false_negative_rate": operating.miss_trials(truth, flagged)}
+    if entrant.species and len((boxed := truth.fully_labelled()).boxes):
+        image, right = operating.accuracy_trials(boxed, operating.shown_boxes(boxed, scored.detections, threshold))
+        trials["accuracy"] = positions(boxed.images["file"], truth.images["file"])[image], right
+    return trials
 
 
 def _over_seeds(draws: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:

@@ -21,7 +21,7 @@ from trapline.evaluation.naming import our_names, renamed, without_blanks
 from trapline.evaluation.selection import CROSS_VAL, reviewed, seen_trans_images
 from trapline.evaluation.speciesnet import as_megadetector, described_taxa, is_speciesnet
 from trapline.files import read_json
-from trapline.models.manifest import Manifest
+from trapline.models.manifest import WEIGHTS, Manifest
 from trapline.progress import say
 
 WHOLE = "all"
@@ -72,7 +72,9 @@ def from_arm(truth: Catalog, model: Path, evaluation: Path, export: Path) -> Ent
         pd.read_parquet(evaluation / DETECTIONS),
         frozenset(scored.loc[~seen_trans_images(scored, manifest), "file"]),
         facts={
+            "stages": manifest.stages,
             "parameters": manifest.parameters,
+            "weights_bytes": path.stat().st_size if (path := model / WEIGHTS).is_file() else None,
             "bytes": fp32.get("bytes"),
             "latency_ms": fp32.get("latency_ms"),
         },

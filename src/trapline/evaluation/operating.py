@@ -16,6 +16,8 @@ from trapline.evaluation.resampling import Estimate, Resampling, divide
 from trapline.evaluation.sightings import units
 
 CALIBRATION_BINS = 10
+Trials = tuple[np.ndarray, np.ndarray]
+"""The image that each item is in, and whether the item counts towards a share."""
 
 
 def shown_boxes(truth: Catalog, detections: pd.DataFrame, threshold: float) -> pd.DataFrame:
@@ -31,11 +33,24 @@ def shown_boxes(truth: Catalog, detections: pd.DataFrame, threshold: float) -> p
 
 def box_rates(truth: Catalog, shown: pd.DataFrame, resampling: Resampling, agnostic: bool) -> tuple[Estimate, Estimate]:
     """Precision and recall. A box of unknown species claims none, so it costs recall alone."""
+    claims, animals = _box_trials(truth, shown, agnostic)
+    return resampling.share(*claims), resampling.share(*animals)
+
+
+def accuracy_trials(truth: Catalog, shown: pd.DataFrame) -> Trials:
+    """For (TP + TN) / (TP + TN + FP + FN) over boxes, where a true negative is an empty image that gets no box."""
+    (claimed_in, right), (animal_in, found) = _box_trials(truth, shown, agnostic=False)
+    quiet = np.setdiff1d(np.flatnonzero(truth.images["status"] == "empty"), shown["image"])
+    image = np.concatenate([claimed_in, animal_in[~found], quiet]).astype(int)
+    return image, np.concatenate([right, found[~found], np.ones(len(quiet), bool)])
+
+
+def _box_trials(truth: Catalog, shown: pd.DataFrame, agnostic: bool) -> tuple[Trials, Trials]:
+    """Whether each shown box is right, and whether each true one is found."""
     shown = shown if agnostic else shown[shown["label"] != UNKNOWN]
     found = found_boxes(truth, shown.assign(probability=1.0), agnostic=agnostic)
     box_image = positions(truth.boxes["file"], truth.images["file"])
-    recall = resampling.share(box_image, np.isin(np.arange(len(box_image)), found))
-    return resampling.share(shown["image"].to_numpy(), found >= 0), recall
+    return (shown["image"].to_numpy(), found >= 0), (box_image, np.isin(np.arange(len(box_image)), found))
 
 
 def confusion(truth: Catalog, shown: pd.DataFrame) -> list[dict[str, Any]]:
@@ -115,10 +130,20 @@ def animal_images(truth: Catalog) -> np.ndarray:
     )
 
 
+def flagged_at(top: np.ndarray, threshold: float) -> np.ndarray:
+    return (top >= threshold) & (top > 0)
+
+
+def miss_trials(truth: Catalog, flagged: np.ndarray) -> Trials:
+    """For the false-negative rate: the animal images, and which of them are taken for empty."""
+    animals = animal_images(truth)
+    return animals, ~flagged[animals]
+
+
 def image_rates(truth: Catalog, flagged: np.ndarray, resampling: Resampling) -> tuple[Estimate, Estimate]:
     """The share of animal images that are not flagged, and of empty images that are."""
-    animals, empties = animal_images(truth), np.flatnonzero(truth.images["status"] == "empty")
-    return resampling.share(animals, ~flagged[animals]), resampling.share(empties, flagged[empties])
+    empties = np.flatnonzero(truth.images["status"] == "empty")
+    return resampling.share(*miss_trials(truth, flagged)), resampling.share(empties, flagged[empties])
 
 
 def keep_threshold(truth: Catalog, detections: pd.DataFrame, keep: float) -> float | None:

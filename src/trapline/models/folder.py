@@ -17,8 +17,8 @@ def save_model(network: Network, manifest: Manifest, folder: Path) -> None:
     weights = safetensors.torch.save(tensors)
     (folder / WEIGHTS).write_bytes(weights)
     parameters = sum(parameter.numel() for parameter in network.parameters())
-    learnt = {"weights_hash": digest(weights), "parameters": parameters, "facts": manifest.facts | network.facts()}
-    manifest.model_copy(update=learnt).save(folder)
+    described = {"parameters": parameters, "stages": network.stages(), "facts": manifest.facts | network.facts()}
+    manifest.model_copy(update={"weights_hash": digest(weights), **described}).save(folder)
 
 
 def load_network(folder: Path, manifest: Manifest) -> Network:

@@ -51,6 +51,7 @@ class Manifest(Section):
     weights_hash: str = ""
     """Of the trained weights. An export keeps its original's."""
     parameters: int = 0
+    stages: int = 1
     facts: dict[str, Any] = {}
     """The family's own, from `Network.facts`."""
     data_hash: str

@@ -131,6 +131,10 @@ class Network(nn.Module, ABC):
         """After training: boxes × classes for each original training file, from classifiers that never saw it."""
         return {}
 
+    def stages(self) -> int:
+        """2 if it first finds regions, and then takes a second look at each."""
+        return 2 if self.inputs.crops else 1
+
     def facts(self) -> dict[str, Any]:
         """After training: what it found out or had to assume, as JSON values for the manifest."""
         return {}

@@ -1,5 +1,6 @@
 """Results as lines for a terminal. Imports nothing heavy."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,15 @@ from trapline.report.wording import (
     with_interval,
 )
 
+_OVERVIEW_FACTS = {"stages": "Stages", "parameters": "Parameters", "weights_bytes": "Size", "response_ms": "Response"}
+_PAPER_NAMES = {"false_negative_rate": "False negatives", "accuracy": "Accuracy"}
+_FACT_FORMS = {
+    "stages": (1, "{:.0f}"),
+    "parameters": (1e6, "{:.2f} M"),
+    "bytes": (1e6, "{:.1f} MB"),
+    "ms": (1, "{:,.0f} ms"),
+}
+
 
 def headline(out: Path, arms: Sequence[str]) -> list[str]:
     """What a finished run says, from a project's `out` folder."""
@@ -42,18 +52,24 @@ def headline(out: Path, arms: Sequence[str]) -> list[str]:
         _title(split, part["counts"], part["interval_over"]),
         *text_table(rows),
         "",
-        promotion_sentence(read_json(out / "promotion" / "promotion.json")),
+        *promotion_sentences(read_json(out / "promotion" / "promotion.json")),
         f"Report: {out / 'report' / 'index.html'}",
     ]
     return [printable(line) for line in lines]
 
 
-def promotion_sentence(promotion: dict[str, Any]) -> str:
+def promotion_sentences(promotion: dict[str, Any]) -> list[str]:
+    """Of the champion, and of the edge model if an arm stood for it."""
+    edge = [promotion_sentence(promotion["edge"], "the edge model")] if promotion.get("edge") else []
+    return [promotion_sentence(promotion), *edge]
+
+
+def promotion_sentence(promotion: dict[str, Any], title: str = "the champion") -> str:
     verdicts = {
-        "promoted": "is now the champion",
-        "refused": "was not promoted",
-        "unchanged": "is the champion already",
-        "skipped": "was not put forward as champion",
+        "promoted": f"is now {title}",
+        "refused": "was not promoted" if title == "the champion" else f"was not made {title}",
+        "unchanged": f"is {title} already",
+        "skipped": f"was not put forward as {title.removeprefix('the ')}",
     }
     model = f"Version {promotion['version']} of {promotion['model']}" if promotion.get("version") else "This model"
     reasons = (reason if reason.endswith(".") else f"{reason}." for reason in promotion["reasons"])
@@ -105,9 +121,9 @@ def comparison_lines(comparison: dict[str, Any]) -> list[str]:
                 [label, f"{boxes:,}", *(with_interval(row["classes"].get(label)) for row in part["models"].values())]
             )
         lines += [*text_table(rows), ""]
-    rows = [["", "seeds", "parameters", "ONNX size", "time an image"]]
+    rows = [["", "seeds", "parameters", "ONNX size", "ONNX time an image"]]
     rows += [[name, *model_facts(facts)] for name, facts in comparison["models"].items()]
-    lines += text_table(rows)
+    lines += [*text_table(rows), "", *text_table(overview(comparison))]
     if published := comparison["published"]:
         rows = [["mAP50 by the thesis' protocol", "split", "measured", "published"]]
         for name, splits in published.items():
@@ -121,9 +137,27 @@ def comparison_lines(comparison: dict[str, Any]) -> list[str]:
 
 def model_facts(facts: dict[str, Any]) -> list[str]:
     """Seeds, parameters, size and latency."""
-    forms = (("parameters", 1e6, "{:.2f} M"), ("bytes", 1e6, "{:.1f} MB"), ("latency_ms", 1, "{:.0f} ms"))
-    cells = (form.format(facts[key] / unit) if facts.get(key) else NOT_MEASURED for key, unit, form in forms)
-    return [str(facts["seeds"]), *cells]
+    return [str(facts["seeds"]), *(_fact(facts, key) for key in ("parameters", "bytes", "latency_ms"))]
+
+
+def overview(comparison: dict[str, Any]) -> list[list[str]]:
+    """The one table to choose by, with its heads, one-stage models first. Test splits where there are any."""
+    models, splits = comparison["models"], comparison["splits"]
+    sides = (("cis_test", "cis_val"), ("trans_test", "trans_val", "all"))
+    shown = [split for side in sides for split in [each for each in side if each in splits][:1]]
+    columns = [(split, basis(splits[split]).plain, NAMES[basis(splits[split]).plain], ".3f") for split in shown]
+    columns += [(split, key, title, ".1%") for split in shown[-1:] for key, title in _PAPER_NAMES.items()]
+    facts = {key: title for key, title in _OVERVIEW_FACTS.items() if any(each.get(key) for each in models.values())}
+    rows = [["Model", *facts.values(), *(f"{title}, {split}" for split, _, title, _ in columns)]]
+    for name in sorted(models, key=lambda name: models[name].get("stages", math.inf)):
+        figures = (with_interval(splits[split]["models"][name].get(key), form) for split, key, _, form in columns)
+        rows.append([name, *(_fact(models[name], key) for key in facts), *figures])
+    return rows
+
+
+def _fact(facts: dict[str, Any], key: str) -> str:
+    unit, form = _FACT_FORMS[key.rpartition("_")[2]]
+    return form.format(facts[key] / unit) if facts.get(key) else NOT_MEASURED
 
 
 def flattery_sentence(flattery: dict[str, Any]) -> str:

@@ -24,6 +24,7 @@ SCORE_NAMES = {
 RATE_NAMES = {
     "precision": "Precision",
     "recall": "Recall",
+    "accuracy": "Accuracy",
     "agnostic_precision": "Precision, any species",
     "agnostic_recall": "Recall, any species",
 }

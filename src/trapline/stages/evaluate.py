@@ -9,6 +9,7 @@ from trapline.data.pictures import Pictures
 from trapline.evaluation.assessment import Assessor
 from trapline.evaluation.entrants import save_scored
 from trapline.evaluation.params import EvaluateParams
+from trapline.evaluation.response import time_model
 from trapline.evaluation.selection import CROSS_VAL, cross_validated, scored_images
 from trapline.files import read_json
 from trapline.inference.catalogued import detect_images
@@ -34,5 +35,6 @@ def evaluate(
         images = cross_validated(everything, read_json(model / "folds.json")["folds"])
         folds = images, pd.read_parquet(model / "folds.parquet")
         save_scored(*folds, out / CROSS_VAL)
-    assessor = Assessor(params, seed, manifest.threshold, notes=notes, learnt=manifest.classes)
+    response = time_model(model, everything, pictures, params.timed_images, seed) if params.timed_images else None
+    assessor = Assessor(params, seed, manifest.threshold, notes=notes, learnt=manifest.classes, response_ms=response)
     assessor.assess(truth, detections, folds=folds).save(out)

@@ -17,7 +17,9 @@ _LONGEST_SIDE = 512
 _SEGMENTATIONS = (20, 100, 3)
 """The first and last of Felzenszwalb's k, and their number."""
 _SEGMENT_SHARE = 1e-3
-_LEAST_SIDE_PX, _MOST_STRETCH, _SAME_REGION = 4, 4, 0.6
+_LEAST_SIDE_PX, _MOST_STRETCH = 4, 4
+_SAME_REGION = (0.85, 0.7, 0.55, 0.4)
+"""IoUs at which regions are thinned out, until they are few enough. Cutting alone would leave only large ones."""
 
 
 @dataclass
@@ -44,5 +46,7 @@ class SelectiveSearch:
         xyxy = xyxy.reshape(-1, 4)[(short >= _LEAST_SIDE_PX) & (long <= _MOST_STRETCH * short)]
         xyxy = np.vstack([xyxy, np.array([[0, 0, width, height]], np.float32)])
         # dlib ranks nothing. Larger regions are those merged later, which the method itself puts first.
-        kept = nms(torch.from_numpy(xyxy), torch.from_numpy(area(xyxy)), _SAME_REGION)[: self.most].numpy()
-        return to_px(to_norm(xyxy[kept], small), pixels).round().astype(np.int16)
+        for overlap in _SAME_REGION:
+            if len(kept := nms(torch.from_numpy(xyxy), torch.from_numpy(area(xyxy)), overlap).numpy()) <= self.most:
+                break
+        return to_px(to_norm(xyxy[kept[: self.most]], small), pixels).round().astype(np.int16)

@@ -54,6 +54,9 @@ class TwoStage(Network):
     def load_pretrained(self, source: bool | str) -> None:
         self.body.load_pretrained(source)
 
+    def stages(self) -> int:
+        return 2
+
     def use_store(self, store: Store) -> None:
         self.search.store = store
 
