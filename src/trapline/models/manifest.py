@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from trapline.data.detections import UNKNOWN
 from trapline.errors import TraplineError
@@ -52,7 +52,7 @@ class Manifest(Section):
     """Of the trained weights. An export keeps its original's."""
     parameters: int = 0
     stages: int = 1
-    facts: dict[str, Any] = {}
+    facts: dict[str, Any] = Field(default_factory=dict)
     """The family's own, from `Network.facts`."""
     data_hash: str
     cameras: list[str]
