@@ -34,7 +34,11 @@ def clone(repository: str, branch: str, folder: Path) -> str:
 
 def _git(*arguments: str) -> str:
     env = os.environ | {"GIT_TERMINAL_PROMPT": "0"}
-    return subprocess.run(["git", *arguments], env=env, check=True, capture_output=True, text=True).stdout.strip()
+    try:
+        done = subprocess.run(["git", *arguments], env=env, check=True, capture_output=True, encoding="utf-8")
+    except FileNotFoundError as error:
+        raise TraplineError("Retraining reads the project with git, which is not on PATH. Install it.") from error
+    return done.stdout.strip()
 
 
 def local_address(folder: Path) -> str:

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from trapline.files import digest
+from trapline.models.families import outside_code
 
 PACKAGE = Path(__file__).parents[1]
 
@@ -115,4 +116,5 @@ def code_hash(stage: str) -> str:
     for package in STAGES[stage].code:
         sources += (p for p in (PACKAGE / package).rglob("*.*") if "__pycache__" not in p.parts)
     names = sorted(source.relative_to(PACKAGE).as_posix() for source in sources)
-    return digest(version("trapline"), *((PACKAGE / name).read_bytes().replace(b"\r\n", b"\n") for name in names))[:12]
+    own = ((PACKAGE / name).read_bytes().replace(b"\r\n", b"\n") for name in names)
+    return digest(version("trapline"), *own, *(outside_code() if "models" in STAGES[stage].code else ()))[:12]

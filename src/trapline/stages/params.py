@@ -103,6 +103,7 @@ class Params(Section):
         changes = {
             "split": self.split.model_copy(update={"max_images": QUICK_IMAGES, "folds": 0}),
             "train": self.train.model_copy(update={"epochs": None, "pretrained": None}),
+            "evaluate": self.evaluate.model_copy(update={"resamples": min(self.evaluate.resamples, 200)}),
             "promote": self.promote.model_copy(update={"enabled": False}),
             "arms": {name: arm.shrunk() for name, arm in self.arms.items()},
         }

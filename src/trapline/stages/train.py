@@ -11,6 +11,7 @@ from trapline.files import write_json
 from trapline.inference.detector import Detector
 from trapline.models.arm import Arm
 from trapline.models.folder import save_model
+from trapline.progress import say
 from trapline.stages.graph import code_hash
 from trapline.store import Store
 from trapline.training.calibration import calibrate, calibrated
@@ -39,6 +40,8 @@ def train(
     teacher: Path | None = None,
 ) -> None:
     """Fit an arm to the train split and its augmented copies, and calibrate it on cameras that it never saw."""
+    if objection := arm.export_objection():
+        say(f"{arm_name} will have no ONNX export: {objection}")
     everything, copies, pictures = Catalog.load(splits), Catalog.load(augmented), Pictures(catalog, augmented)
     originals, val = Catalog.load(located).fully_labelled(), everything.in_splits(*VAL_SPLITS)
     crossed = judged(everything.in_splits("train", *VAL_SPLITS))
