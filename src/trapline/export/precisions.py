@@ -11,7 +11,7 @@ import onnx
 
 from trapline.data.catalog import Catalog
 from trapline.data.pictures import Pictures
-from trapline.errors import TraplineError
+from trapline.errors import TraplineError, is_full_disk
 from trapline.export.calibration import calibration_images, graph_inputs, input_ranges
 from trapline.export.graphs import write_graphs
 from trapline.export.int8 import Ranges, quantised
@@ -47,6 +47,8 @@ def export_lower_precisions(
                 inputs = graph_inputs(original, (pictures.read(file, original.manifest.max_side) for file in files))
                 result = _export_int8(network, fp32, inputs, reference, params)
         except Exception as error:  # The errors of ONNX, its exporter and the two runtimes have no other base.
+            if is_full_disk(error):
+                raise
             reason = str(error) if isinstance(error, TraplineError) else f"{type(error).__name__}: {error}"
             result = {"status": "failed", "reasons": [reason]}
         if result["status"] != "passed":

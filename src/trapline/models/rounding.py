@@ -74,9 +74,7 @@ class RoundingLesson(Lesson):
     def optimizer(self) -> torch.optim.Optimizer:
         """Each tensor's rate follows its size and fan-in, since no batch norm will now undo a shift that it causes."""
         groups = [
-            {"params": [value], "peak": self.rate * float(value.detach().square().mean() / value[0].numel()) ** 0.5}
-            if value.ndim
-            else {"params": [value], "peak": self.rate}
+            {"params": [value], "peak": self.rate * (value.square().mean().item() / math.prod(value.shape[1:])) ** 0.5}
             for value in self.parameters()
             if value.requires_grad
         ]

@@ -1,0 +1,1 @@
+"""YOLOv6-N, and RepACID: its asymmetric blocks, two heads and optimiser."""
