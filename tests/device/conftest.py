@@ -6,6 +6,8 @@ import pytest
 from tests.device.standin import Device
 from trapline.inference.cuda import open_gpu
 
+DRIVERS = ("libcuda.so.1", "nvcuda.dll")
+
 
 @pytest.fixture
 def plug_in(monkeypatch):
@@ -15,7 +17,7 @@ def plug_in(monkeypatch):
     def plug(**details):
         device = Device(**details)
         driver = device.driver()
-        monkeypatch.setattr(ctypes, "CDLL", lambda name, **rest: driver if "cuda" in name else load(name, **rest))
+        monkeypatch.setattr(ctypes, "CDLL", lambda name, **rest: driver if name in DRIVERS else load(name, **rest))
         monkeypatch.setitem(sys.modules, "tensorrt", device.tensorrt())
         open_gpu.cache_clear()
         return device

@@ -10,6 +10,7 @@ import json
 import threading
 from ctypes import CFUNCTYPE, POINTER, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from enum import IntEnum
+from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
 
 import numpy as np
@@ -101,7 +102,7 @@ class Device:
         flags = creation.get(major, ["STRONGLY_TYPED", "PREFER_JIT_PYTHON_PLUGINS"])
         trt.NetworkDefinitionCreationFlag = IntEnum("NetworkDefinitionCreationFlag", flags, start=0)
         trt.BuilderFlag = IntEnum("BuilderFlag", ["TF32"] if major > 10 else ["FP16", "INT8", "TF32"], start=0)
-        trt.__version__, trt.float32 = self.version, object()
+        trt.__version__, trt.__spec__, trt.float32 = self.version, ModuleSpec("tensorrt", None), object()
 
         class Logger:
             ERROR = object()

@@ -7,7 +7,9 @@ import pytest
 import trapline
 from tests.registry.lab import ARM
 from trapline.files import digest, read_json, write_json
+from trapline.inference.references import read_references, write_references
 from trapline.models.manifest import Manifest
+from trapline.prediction import service
 from trapline.registry.local import LocalChampion
 from trapline.registry.resolve import resolve_model
 
@@ -33,6 +35,8 @@ def challenge(lab, staged):
             for graph in (staged.path("export", ARM) / "fp32").glob("*.onnx"):
                 shutil.copyfile(graph, folder / f"{graph.stem}{'.cpu' * (precision == 'int8')}.onnx")
             manifest.model_copy(update={"runtime": "onnx", "precision": precision, "classes": classes}).save(folder)
+            if classes == lab.classes:
+                write_references(folder, *read_references(staged.path("export", ARM) / "fp32"))
         result = {"status": "passed" if exported else "unsupported", "reasons": []}
         write_json(pupil.export / "export.json", result | {"precisions": dict.fromkeys(precisions, result)})
         lab.run("register", "promote")
@@ -50,7 +54,7 @@ def holders(lab):
     return aliases
 
 
-def test_the_pupil_holds_its_own_alias_and_is_judged_by_the_export_that_ships(lab, challenge, webhook):
+def test_the_pupil_holds_its_own_alias_and_is_judged_by_the_export_that_ships(lab, challenge, webhook, monkeypatch):
     wrong = list(lab.confused().values())
     first = challenge(1, int8=lab.classes, fp32=wrong)
     assert (first["verdict"], first["alias"], first["scores"]["precision"]) == (
@@ -71,11 +75,16 @@ def test_the_pupil_holds_its_own_alias_and_is_judged_by_the_export_that_ships(la
 
     exact = challenge(3, "third")
     assert (exact["verdict"], exact["scores"]["precision"]) == ("promoted", {"challenger": "fp32", "champion": "int8"})
-    assert resolve_model("models:/trapline@edge", lab.root)[1] == "trapline version 4"
+    monkeypatch.chdir(lab.root)
+    monkeypatch.setattr(service, "REGISTRY_POLL_S", 0)
+    watched = service.Service("models:/trapline@edge", lab.root / "watch", print)
+    assert watched.name == "trapline version 4"
     assert resolve_model(lab.root / ".trapline" / "edge", lab.root)[1] == "trapline version 4"
 
     assert str(trapline.rollback(project=lab.root, alias="edge")).endswith("The edge champion is version 1.")
     assert holders(lab) == {"champion": "2", "edge": "1"}
+    watched.refresh()
+    assert (watched.name, watched.model.manifest.weights_hash) == ("trapline version 1", digest(PUPIL, 1))
     with pytest.raises(trapline.TraplineError, match="no earlier champion"):
         trapline.rollback(project=lab.root)
     trapline.promote(3, project=lab.root)

@@ -68,8 +68,8 @@ def test_artifacts_hold_no_pickle_no_exif_and_none_of_the_users_files(staged):
     assert {path.suffix for path in files} <= kinds
     pictures = [path for path in files if path.suffix in (".jpg", ".png")]
     assert pictures
-    # The audit is the one source of pictures, and it leaves people out.
-    assert all("audit" in path.parts and not Image.open(path).getexif() for path in pictures)
+    # The audit and the exports' references are the only sources of pictures, and they leave people out.
+    assert all({"audit", "references"} & set(path.parts) and not Image.open(path).getexif() for path in pictures)
 
 
 def test_the_ui_serves_the_model_on_loopback_and_stops_with_its_command(staged, tmp_path):

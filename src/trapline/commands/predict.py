@@ -1,9 +1,10 @@
 """Finding animals in a folder of photos and videos."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
 
@@ -25,9 +26,15 @@ from trapline.prediction.tables import write_boxes, write_events, write_megadete
 from trapline.registry.bundle import runnable
 from trapline.registry.resolve import find_model
 
+F = TypeVar("F", bound=Callable[..., Summary])
 
-# pandas 3's text columns, in the pandas 2.3 that Python 3.10 stops at.
-@pd.option_context("future.infer_string", True)
+
+def _with_text_columns(function: F) -> F:
+    """Python 3.10 stops at pandas 2.3, which has pandas 3's text columns only on request."""
+    return pd.option_context("future.infer_string", True)(function) if pd.__version__.startswith("2.") else function
+
+
+@_with_text_columns
 def predict(
     folder: str | Path,
     out: str | Path,

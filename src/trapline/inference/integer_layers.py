@@ -107,8 +107,8 @@ class _Rewriter:
         bounds = np.array([-np.inf, np.inf])
         for cap in caps:
             low, high = (self._value(each) if each else None for each in [*cap.input, "", ""][1:3])
-            low = 0 if cap.op_type == "Relu" else -np.inf if low is None else low
-            bounds = bounds.clip(low, np.inf if high is None else high)
+            floor = 0 if cap.op_type == "Relu" else -np.inf
+            bounds = bounds.clip(floor if low is None else low, np.inf if high is None else high)
         step, zero = map(self._value, rounding.input[1:])
         levels = (np.round(bounds / step) + zero).clip(0, 255).astype(np.uint8)
         return [self._store(f"{name}/{end}", level) for end, level in zip(("low", "high"), levels, strict=True)]
