@@ -12,6 +12,7 @@ from torch import nn
 
 from trapline.export.calibration import input_ranges
 from trapline.export.graphs import write_graphs
+from trapline.export.layers import layers_made_from
 from trapline.export.precisions import write_int8
 from trapline.inference.exported import open_export
 from trapline.models.manifest import Inputs, Manifest
@@ -112,6 +113,16 @@ def test_only_the_networks_own_layers_are_rounded_and_not_the_one_that_reads_the
     (lesson,) = rounding_lessons(network, Imitating(network), epochs=1)
     assert {name.split(".")[1] for name in lesson.grids} == {"depthwise", "project", "inner", "head"}
     assert all(name.startswith("network.") for name in lesson.grids)
+
+
+def test_a_layer_that_the_family_spares_is_found_in_the_graph_and_not_rounded_in_training(tmp_path):
+    network = Mixed()
+    network.unrounded = lambda: [network.project]
+    (lesson,) = rounding_lessons(network, Imitating(network), epochs=1)
+    assert {name.split(".")[1] for name in lesson.grids} == {"depthwise", "inner", "head"}
+    graph = onnx.load(*write_graphs(network, tmp_path)).graph
+    others = [torch.randn_like(network.inner[0].weight).numpy()]
+    assert layers_made_from(graph, [network.project[0].weight.detach().numpy(), *others]) == ["/project/project.0/Conv"]
 
 
 def test_a_relu6_spends_no_levels_above_six(tmp_path):

@@ -24,6 +24,7 @@ from trapline.models.network import TrainingSet
 from trapline.models.yolov6.blocks import Block, BranchedBlock, LinearBlock, PlainBlock, replace_blocks
 from trapline.models.yolov6.heads import AnchorAid, Cells, Head
 from trapline.models.yolov6.loss import varifocal_loss
+from trapline.models.yolov6.network import Yolov6
 from trapline.project.layout import Project
 from trapline.training.examples import training_examples
 
@@ -210,7 +211,8 @@ def test_it_refuses_what_it_cannot_do():
         small("repacid").build(3).load_pretrained(True)
 
 
-def test_the_real_stages_take_it_through_qat_to_exports_of_one_branch(prepared, tmp_path):
+def test_the_real_stages_take_it_through_qat_to_exports_of_one_branch(prepared, tmp_path, monkeypatch):
+    monkeypatch.setattr(Yolov6, "unrounded", lambda network: [network.model.stages[1]])
     project = Project(tmp_path / "project")
     shutil.copytree(prepared.root, project.root, ignore=shutil.ignore_patterns("arms"))
     recipe = small("repacid", epochs=3, qat_epochs=1, batch_size=8, validate_every=3).model_dump(mode="json")
@@ -222,6 +224,10 @@ def test_the_real_stages_take_it_through_qat_to_exports_of_one_branch(prepared, 
     export = project.path("export", "repacid")
     results = read_json(export / "export.json")["precisions"]
     assert {name: result["reasons"] for name, result in results.items()} == {"fp32": [], "fp16": [], "int8": []}
+    assert len(results["int8"]["float_layers"]) == 2
+    graph = onnx.load(export / "int8" / "frame.onnx").graph
+    rounded = {node.output[0] for node in graph.node if node.op_type == "DequantizeLinear"}
+    assert [node.input[1] in rounded for node in graph.node if node.op_type == "Conv"][:4] == [False] * 3 + [True]
     graph = onnx.load(export / "fp32" / "frame.onnx").graph
     assert {tuple(each.dims[2:]) for each in graph.initializer if len(each.dims) == 4} == {(1, 1), (2, 2), (3, 3)}
     assert "BatchNormalization" not in {node.op_type for node in graph.node}

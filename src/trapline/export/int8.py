@@ -17,7 +17,7 @@ from trapline.export.layers import Layer, drop_unused, scale_groups, weighted_la
 from trapline.models.levels import SAFE_TOP_WEIGHT, TOP_LEVEL, Grid
 
 Ranges = Mapping[str, tuple[float, float]]
-"""The lowest and highest value to expect in each layer's input, by the layer's name."""
+"""By a layer's name, the lowest and highest value to expect in its input. A layer with none stays in float."""
 
 
 def quantised(model: onnx.ModelProto, ranges: Ranges, keep_float: Collection[str], for_cpu: bool) -> onnx.ModelProto:
@@ -25,8 +25,9 @@ def quantised(model: onnx.ModelProto, ranges: Ranges, keep_float: Collection[str
     graph, writer = model.graph, _Writer(model.graph, for_cpu)
     at_source: dict[str, Grid] = {}
     plans: dict[str, tuple[Layer, Grid, bool]] = {}
+    rounded = set(ranges).difference(keep_float)
     for group in scale_groups(graph, weighted_layers(graph)):
-        if layers := [layer for layer in group.layers if layer.name not in keep_float]:
+        if layers := [layer for layer in group.layers if layer.name in rounded]:
             grid, whole = Grid.covering([ranges[layer.name] for layer in layers]), len(layers) == len(group.layers)
             # Rounded where it is made, a tensor stays 8-bit on its way. A float layer must see it as it was.
             at_source |= dict.fromkeys(group.sources if whole else (), grid)
@@ -64,6 +65,7 @@ class _Writer:
     graph: onnx.GraphProto
     for_cpu: bool
     nodes: list[onnx.NodeProto] = field(default_factory=list)
+    _stored: set[str] = field(default_factory=set)
 
     def activation(self, given: str, result: str, grid: Grid) -> str:
         zero: np.generic = np.uint8(grid.levels_below_zero) if self.for_cpu else np.int8(0)
@@ -78,7 +80,7 @@ class _Writer:
         name, axis = f"{layer.name}/weight", layer.channel_axis
         steps = _weight_steps(layer, top)
         zeros = np.zeros(steps.size, np.int8)
-        scale = self._constant(f"{name}/scale", steps.ravel()), self._constant(f"{name}/zero", zeros)
+        scale = self._constant(f"{name}/scale", steps.ravel()), self._constant(f"zeros/{steps.size}", zeros)
         if self.for_cpu:
             levels = self._constant(f"{name}/levels", np.round(layer.weight / steps).astype(np.int8))
         else:
@@ -87,7 +89,9 @@ class _Writer:
         return self._node("DequantizeLinear", [levels, *scale], name, axis)
 
     def _constant(self, name: str, value: np.ndarray | np.generic) -> str:
-        self.graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
+        if name not in self._stored:
+            self._stored.add(name)
+            self.graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 
     def _node(self, operator: str, inputs: list[str], output: str, axis: int | None = None) -> str:

@@ -35,6 +35,19 @@ def weighted_layers(graph: onnx.GraphProto) -> list[Layer]:
     return layers
 
 
+def layers_made_from(graph: onnx.GraphProto, weights: list[np.ndarray]) -> list[str]:
+    """The convolutions that have these weights, but for the scale that a folded batch norm gives each channel."""
+
+    def directions(weight: np.ndarray) -> np.ndarray:
+        rows = weight.reshape(len(weight), -1).astype(float)
+        return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-30)
+
+    def alike(a: np.ndarray, b: np.ndarray) -> bool:
+        return a.shape == b.shape and np.median(np.abs((directions(a) * directions(b)).sum(axis=1))) > 1 - 1e-6
+
+    return [layer.name for layer in weighted_layers(graph) if any(alike(layer.weight, each) for each in weights)]
+
+
 @dataclass(frozen=True)
 class Group:
     """Layers whose inputs are joined or cut from the same tensors, its `sources`."""
@@ -56,6 +69,21 @@ def scale_groups(graph: onnx.GraphProto, layers: list[Layer]) -> list[Group]:
     by_name = {layer.name: layer for layer in layers}
     groups = sharing_a_scale({layer.name: sources(layer.input) for layer in layers})
     return [Group([by_name[name] for name in names], tensors) for names, tensors in groups]
+
+
+def shorten_names(graph: onnx.GraphProto) -> None:
+    """Number every tensor but the inputs and outputs. The exporter's names can be a tenth of a small INT8 file."""
+    names = {"": ""} | {value.name: value.name for value in (*graph.input, *graph.output)}
+
+    def short(name: str) -> str:
+        return names.setdefault(name, str(len(names)))
+
+    for tensor in graph.initializer:
+        tensor.name = short(tensor.name)
+    for node in graph.node:
+        node.ClearField("name")
+        node.input[:], node.output[:] = list(map(short, node.input)), list(map(short, node.output))
+    del graph.value_info[:]
 
 
 def drop_unused(graph: onnx.GraphProto) -> None:

@@ -15,6 +15,7 @@ from trapline.errors import TraplineError, is_full_disk
 from trapline.export.calibration import calibration_images, graph_inputs, input_ranges
 from trapline.export.graphs import write_graphs
 from trapline.export.int8 import Ranges, quantised
+from trapline.export.layers import layers_made_from, shorten_names
 from trapline.export.params import ExportParams
 from trapline.export.sensitivity import blocks_by_harm
 from trapline.export.verification import Reference, reference_images, verify
@@ -70,10 +71,17 @@ def _export_fp16(fp32: Path, reference: Reference, params: ExportParams) -> dict
 def _export_int8(
     network: Network, fp32: Path, inputs: Mapping[str, list[np.ndarray]], reference: Reference, params: ExportParams
 ) -> dict[str, Any]:
-    """All in INT8 if that passes; else with more and more of the most sensitive layers in float."""
+    """All that the family allows in INT8; if that fails, with more and more of the most sensitive layers in float."""
     with TemporaryDirectory(dir=fp32.parent) as scratch:
         models = {path.stem: onnx.load(path) for path in write_graphs(network, Path(scratch), quick=True)}
-    ranges = {graph: input_ranges(model, inputs[graph]) for graph, model in models.items()}
+    spared = [value.detach().numpy() for module in network.unrounded() for value in module.parameters()]
+    unrounded = {graph: layers_made_from(model.graph, spared) for graph, model in models.items()}
+    ranges = {
+        graph: {
+            layer: ends for layer, ends in input_ranges(model, inputs[graph]).items() if layer not in unrounded[graph]
+        }
+        for graph, model in models.items()
+    }
 
     def choices() -> Iterator[dict[str, list[str]]]:
         yield {graph: [] for graph in models}
@@ -90,7 +98,7 @@ def _export_int8(
         result = verify(folder, reference, params)
         if result["status"] == "passed":
             break
-    floats = [f"{graph}: {layer}" for graph, layers in keep_float.items() for layer in layers]
+    floats = [f"{graph}: {layer}" for graph, layers in keep_float.items() for layer in unrounded[graph] + layers]
     return result | {"float_layers": floats, "calibration_images": len(inputs["frame"])}
 
 
@@ -103,7 +111,10 @@ def write_int8(
     folder = _start(fp32, "int8")
     for graph, model in models.items():
         for ending, for_cpu in ((".onnx", False), (CPU_FORM, True)):
-            onnx.save(quantised(model, ranges[graph], keep_float.get(graph, ()), for_cpu), folder / f"{graph}{ending}")
+            form = quantised(model, ranges[graph], keep_float.get(graph, ()), for_cpu)
+            if for_cpu:
+                shorten_names(form.graph)
+            onnx.save(form, folder / f"{graph}{ending}")
     return folder
 
 

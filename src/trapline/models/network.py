@@ -102,6 +102,10 @@ class Network(nn.Module, ABC):
         """What INT8 is made from. They take one picture at a time, and may leave out weak candidates to save work."""
         return self.graphs()
 
+    def unrounded(self) -> list[nn.Module]:
+        """Convolutions, or modules that hold some, that stay in float in INT8 and in the training for it."""
+        return []
+
     @abstractmethod
     def load_pretrained(self, source: bool | str) -> None:
         """Start from the family's published weights (True) or from a file."""

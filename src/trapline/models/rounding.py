@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from trapline.models.levels import MIN_INPUTS, SAFE_TOP_WEIGHT, TOP_LEVEL, Grid, sharing_a_scale, with_headroom
-from trapline.models.network import Lesson
+from trapline.models.network import Lesson, Network
 
 RATE = 0.003
 """At its peak, the largest share by which one step can change a layer's output."""
@@ -26,7 +26,7 @@ _WARMUP_SHARE = 0.1
 _MOVES = frozenset({"cat", "concat", "chunk", "split", "max_pool2d", "interpolate"})
 
 
-def rounding_lessons(network: nn.Module, lesson: Lesson, epochs: int, rate: float = RATE) -> Iterator[Lesson]:
+def rounding_lessons(network: Network, lesson: Lesson, epochs: int, rate: float = RATE) -> Iterator[Lesson]:
     """To be yielded from once `lesson` is trained. It leaves the weights on their levels, so INT8 changes none."""
     if epochs:
         rounding = RoundingLesson(network, lesson, epochs, rate)
@@ -40,7 +40,7 @@ def rounding_lessons(network: nn.Module, lesson: Lesson, epochs: int, rate: floa
 class RoundingLesson(Lesson):
     """The examples of another lesson's last epoch, and its loss. Layers that are not the network's stay in float."""
 
-    def __init__(self, network: nn.Module, lesson: Lesson, epochs: int, rate: float) -> None:
+    def __init__(self, network: Network, lesson: Lesson, epochs: int, rate: float) -> None:
         super().__init__()
         self.lesson, self.name, self.rate = lesson, f"{lesson.name}-qat", rate
         self.epochs, self.batch_size, self.max_gradient_norm = epochs, lesson.batch_size, lesson.max_gradient_norm
@@ -87,10 +87,11 @@ class RoundingLesson(Lesson):
         return True
 
     @torch.no_grad()
-    def _calibrate(self, network: nn.Module) -> dict[str, Grid]:
+    def _calibrate(self, network: Network) -> dict[str, Grid]:
         from lightning.fabric.utilities import move_data_to_device  # Slow to import, and prediction has no use for it.
 
         device, own = next(network.parameters()).device, set(map(id, network.parameters()))
+        own -= {id(value) for module in network.unrounded() for value in module.parameters()}
         self.to(device).train()
         watching = _Watching({id(value): name for name, value in self.lesson.named_parameters() if id(value) in own})
         rng = np.random.default_rng(0)

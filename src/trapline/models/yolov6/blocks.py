@@ -1,6 +1,7 @@
 """A 3×3 convolution with its ReLU, in the form that predicts and in the two forms with branches that train."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -25,7 +26,7 @@ class Block(nn.Module):
         inputs, outputs, stride, _ = self.shape
         return nn.Conv2d(inputs, outputs, kernel, stride, (kernel[0] // 2, kernel[1] // 2), bias=False)
 
-    def _norm(self) -> nn.BatchNorm2d:
+    def _norm(self) -> Any:
         return nn.BatchNorm2d(self.shape[1], eps=1e-3, momentum=0.03)
 
 
@@ -42,6 +43,9 @@ class PlainBlock(Block):
 
 class BranchedBlock(Block):
     """Each branch has its own batch norm, and the last of those is the identity's."""
+
+    convolutions: Any
+    norms: Any
 
     def __init__(self, inputs: int, outputs: int, stride: int, kernels: Kernels) -> None:
         super().__init__(inputs, outputs, stride, kernels)
@@ -121,7 +125,7 @@ def replace_blocks(network: nn.Module, replacement: Callable[..., Block]) -> Non
         if isinstance(block, Block):
             network.set_submodule(path, replacement(block).train(block.training))
     use_fast_convolutions(network)
-    network.to(like.device, like.dtype, memory_format=torch.channels_last)
+    network.to(like).to(memory_format=torch.channels_last)
 
 
 def _scaled_sum(weights: Sequence[Tensor], scales: Sequence[Tensor]) -> Tensor:

@@ -1,6 +1,7 @@
 """YOLOv6 3.0's small network: the EfficientRep backbone, the Rep-BiFPAN neck and decoupled heads."""
 
 import math
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -20,6 +21,8 @@ _NECK_BLOCKS = 4
 
 class Layers(Body):
     """Gives each cell's sides and class logits; and then its anchors' boxes and logits, while an `aid` is training."""
+
+    heads: Any
 
     def __init__(self, arm: Yolov6Arm, classes: int) -> None:
         super().__init__(arm)

@@ -5,12 +5,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import Parameter
 
 
 class RepAcidOptimizer(torch.optim.SGD):
     """Momentum and weight decay are linear in the branches, so they need no change: only the gradient is scaled."""
 
-    def __init__(self, groups: Any, multipliers: Mapping[Tensor, Tensor], rate: float, momentum: float) -> None:
+    def __init__(self, groups: Any, multipliers: Mapping[Parameter, Tensor], rate: float, momentum: float) -> None:
         super().__init__(groups, rate, momentum, nesterov=True, fused=True)
         self._multipliers = {weight: multiplier.to(weight) for weight, multiplier in multipliers.items()}
         self.register_step_pre_hook(RepAcidOptimizer._multiply)
