@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from tests.models.family import FamilyTests
-from tests.models.yolo import TRUTH, pixels, seeded, seeded_tensor, summary, worked_logits
+from tests.models.yolo import MEMORISING, TRUTH, pixels, seeded, seeded_tensor, summary, worked_logits
 from trapline.data.decoding import encode_jpeg
 from trapline.data.pictures import Pictures, pack_pictures
 from trapline.errors import TraplineError
@@ -29,12 +29,12 @@ V7 = functools.partial(Yolov7Arm, width=0.25, image_size=128)
 
 class TestYolov5(FamilyTests):
     arm = "yolov5"
-    changes = {"epochs": 80, "image_size": 64, "learning_rate": 0.005, "zoom": 0, "translate": 0, "hsv": (0, 0, 0)}
+    changes = MEMORISING | {"epochs": 80, "learning_rate": 0.008, "momentum": 0.85, "gains": (0.05, 4, 4)}
 
 
 class TestYolov7(FamilyTests):
     arm = "yolov7"
-    changes = TestYolov5.changes | {"pyramid": "p2-p5", "width": 0.125}
+    changes = TestYolov5.changes | {"epochs": 150, "pyramid": "p3-p5", "width": 0.125}
 
 
 def count(module):

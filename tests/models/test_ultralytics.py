@@ -8,7 +8,7 @@ import torch
 from ruamel.yaml import YAML
 
 from tests.models.family import FamilyTests
-from tests.models.yolo import TRUTH, pixels, seeded
+from tests.models.yolo import MEMORISING, TRUTH, pixels, seeded
 from trapline.errors import TraplineError
 from trapline.export.graphs import write_graphs
 from trapline.export.tensorrt_rules import tensorrt_objections
@@ -37,7 +37,7 @@ head:
 
 class TestUltralytics(FamilyTests):
     arm = "yolo11n"
-    changes = {"epochs": 60, "image_size": 64, "learning_rate": 0.005, "zoom": 0, "translate": 0, "hsv": (0, 0, 0)}
+    changes = MEMORISING | {"epochs": 110, "zoom": 0.1, "translate": 0.05}
 
 
 def ours(model, classes=3, **recipe):

@@ -5,6 +5,10 @@ import zlib
 import numpy as np
 import torch
 
+MEMORISING = {"image_size": 64, "batch_size": 5, "nominal_batch_size": 5, "hsv": (0, 0, 0), "flip": 0}
+MEMORISING |= {"zoom": 0.05, "translate": 0}
+"""What lets a network learn the family tests' nine images in seconds."""
+
 TRUTH = (
     torch.tensor([[2, 0, 1, 1], [1, 0, 0, 0]]),
     torch.tensor(

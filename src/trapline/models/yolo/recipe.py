@@ -13,7 +13,7 @@ STRIDE = 32
 IMAGENET_PRESET: dict[str, Any] = {
     "backbone": "mobilenetv3_large_100.ra_in1k",
     "freeze_backbone": True,
-    "image_size": 256,
+    "image_size": 192,
     "rectangular": True,
     "epochs": 15,
     "validate_every": 5,
