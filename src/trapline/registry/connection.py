@@ -48,7 +48,7 @@ class Connection:
 @contextmanager
 def connect(project: Path, patient: bool = True) -> Iterator[Connection]:
     """The project's MLflow. Only a `patient` connection waits for a server to come back."""
-    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # It logs a traceback of what it then raises.
     location = Location.of(project)
     settings = _QUIET | ({k: os.environ.get(k, v) for k, v in _PATIENT.items()} if patient else _HASTY)
     try:
