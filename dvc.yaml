@@ -117,6 +117,7 @@ stages:
       - seed
       - trapline.lock:
         - code.evaluate
+        - quick
       outs:
       - out/arms/${item}/evaluation
   audit:

@@ -60,6 +60,7 @@ evaluate:
   max_train_images: 150         # Train images that are scored; other splits are scored whole
   resamples: 1000               # Bootstrap draws behind each 95% interval
   keep_animals: 0.98            # Share of animal images that the empty filter must keep
+  timed_images: 0               # Record response_ms from so many; 0 keeps the metrics repeatable
 audit:
   layer: null                   # Where Grad-CAM looks, or that by arm; null is the family's own choice
   max_images: 32                # Images of each split whose heat is measured

@@ -48,7 +48,11 @@ class SidesHead(nn.Module):
 
     def losses(self, features: Any, truths: list[torch.Tensor], box_loss: BoxLoss) -> dict[str, torch.Tensor]:
         """A crop's truth is its one box, or none where it shows background."""
-        boxes, marks = self(features)
+        return self.losses_of(*self(features), truths, box_loss)
+
+    def losses_of(
+        self, boxes: torch.Tensor, marks: torch.Tensor, truths: list[torch.Tensor], box_loss: BoxLoss
+    ) -> dict[str, torch.Tensor]:
         present = boxes.new_tensor([len(truth) for truth in truths]) > 0
         targets = torch.cat(truths)
         gaps = torch.cat([self.centres - targets[:, None, :2], targets[:, None, 2:] - self.centres], dim=-1)

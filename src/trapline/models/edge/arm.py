@@ -19,7 +19,7 @@ _CHECKPOINT_BYTES = 70e6
 class EdgeArm(Arm):
     family: Literal["edge"] = "edge"
     epochs: int = Field(10, ge=1, description="Of each of its two networks")
-    batch_size: int = Field(8, ge=1)
+    batch_size: int = Field(8, ge=1, description="Frames; twice as many crops")
     validate_every: int = Field(0, ge=0, le=0, description="0, as only the finished model can be scored")
     teacher: str | None = Field("dinov2", description="The arm that it learns from, which trains first")
     frame_backbone: str = Field("mobilenetv4_conv_small.e2400_r224_in1k", description="The timm model that finds boxes")
@@ -28,9 +28,9 @@ class EdgeArm(Arm):
     crop: Side = Field(192, description="The input size of that look")
     head_width: int = Field(48, ge=8)
     learning_rate: float = Field(0.003, gt=0, description="Of the heads")
-    backbone_rate: float = Field(0.1, ge=0, description="The backbones' share of that rate")
+    backbone_rate: float = Field(0.04, ge=0, description="The backbones' share of that rate")
     box_loss: BoxLossName = "giou"
-    qat_epochs: int = Field(0, ge=0, description="Further epochs with INT8's rounding")
+    qat_epochs: int = Field(1, ge=0, description="Further epochs with INT8's rounding")
     sequence_weight: float = Field(1, ge=0, description="How far a burst's frames vote on the species; 0 is off")
 
     def build(self, classes: int) -> "Network":

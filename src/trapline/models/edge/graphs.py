@@ -32,6 +32,14 @@ class _Neck(nn.Module):
         return self.blocks(self.fine(maps[4]) + F.interpolate(self.coarse(maps[5]), scale_factor=2))
 
 
+def first_layers(backbone: TimmBackbone) -> list[nn.Module]:
+    """Those with weights, up to stride 8: half of the work, and a few hundredths of the weights."""
+    last = backbone.features.feature_info.module_name(backbone.levels.index(3))
+    layers = [(name, each) for name, each in backbone.features.named_modules() if list(each.parameters(False))]
+    count = max(place for place, (name, _) in enumerate(layers, 1) if f"{name}.".startswith(f"{last}."))
+    return [layer for _, layer in layers[:count]]
+
+
 def _image(pixels: Tensor) -> Tensor:
     return pixels.permute(0, 3, 1, 2).float() / 255
 
@@ -49,7 +57,7 @@ class FrameGraph(nn.Module):
         image = (_image(pixels) + _BLACK).sqrt()
         rows, columns = (int(side) // 8 for side in pixels.shape[1:3])
         exposure = image[..., rows:-rows, columns:-columns].mean(dim=(1, 2, 3), keepdim=True)
-        return self.backbone((image * (_CONTRAST / exposure) - (_CONTRAST - 0.45)).clamp(-0.2, 1.5))
+        return self.backbone((image / (exposure / _CONTRAST) - (_CONTRAST - 0.45)).clamp(-0.2, 1.5))
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         boxes, logits = self.head(self.maps(pixels))
@@ -57,7 +65,7 @@ class FrameGraph(nn.Module):
 
 
 class CropGraph(nn.Module):
-    """`species` has a logit for each class, and a last one for background."""
+    """`species` has a logit for each class, and a last one for background. `quality` foresees the box's IoU."""
 
     pooling: Tensor
 
@@ -68,6 +76,7 @@ class CropGraph(nn.Module):
         self.head = SidesHead(_Neck(self.backbone, arm.head_width), arm.head_width, side)
         self.norm = nn.BatchNorm1d(features)
         self.species = nn.Linear(features, classes + 1)
+        self.quality = nn.Linear(features, 1)
         offsets = (cell_centres(side // 2, side // 2) - 0.5) / _POOLING_SPREAD
         self.register_buffer("pooling", (-0.5 * offsets.square().sum(dim=1)).softmax(dim=0), persistent=False)
 
@@ -79,6 +88,7 @@ class CropGraph(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
         maps = self.maps(pixels)
-        box, logits = self.head(maps)[0], self.species(self.describe(maps))
-        present = logits.softmax(dim=1)[:, :-1].sum(dim=1)
+        box, description = self.head(maps)[0], self.describe(maps)
+        logits = self.species(description)
+        present = logits.softmax(dim=1)[:, :-1].sum(dim=1) * self.quality(description)[:, 0].sigmoid()
         return box, present, logits[:, :-1].softmax(dim=1), torch.zeros_like(present)

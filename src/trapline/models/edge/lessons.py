@@ -7,13 +7,14 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torchvision.ops import box_iou
 
 from trapline.data.boxes import area, iou
 from trapline.data.preprocessing import letterbox
 from trapline.models.box_losses import BoxLoss
 from trapline.models.dinov2.lesson import warm_cosine
 from trapline.models.edge.arm import EdgeArm
-from trapline.models.edge.graphs import CropGraph, FrameGraph
+from trapline.models.edge.graphs import CropGraph, FrameGraph, first_layers
 from trapline.models.edge.hints import Hints, hints
 from trapline.models.edge.network import EdgeNetwork
 from trapline.models.edge.scenes import Scenes
@@ -23,7 +24,7 @@ from trapline.progress import progress
 
 _MIN_STEPS = 16
 """In an epoch: a few dozen images are shown several times."""
-_BACKGROUND_SHARE = 0.15
+_BACKGROUND_SHARE = 0.2
 _MOST_SEARCHED = 300
 """Pictures that are searched for false alarms, for each 1,000 boxes."""
 _TEACHERS_SHARE = 0.4
@@ -68,22 +69,15 @@ class _GraphLesson(Lesson):
         self.graph, self.arm, self.scenes = graph, arm, scenes
         self.epochs, self.batch_size = arm.epochs, arm.batch_size
         self.box_loss = BoxLoss(arm.box_loss)
+        for layer in first_layers(graph.backbone):
+            layer.requires_grad_(not arm.pretrained)
 
     def train(self, mode: bool = True) -> "_GraphLesson":
         super().train(mode)
-        for module in self._frozen():
-            module.requires_grad_(False).eval()
-        if FROZEN_BN:
+        # Statistics of a few cameras' pictures would not hold for the next camera, so the pretrained ones stay.
+        if self.arm.pretrained:
             self.graph.backbone.eval()
         return self
-
-    def _frozen(self) -> list[nn.Module]:
-        """Up to stride 8. They are half of the work, and know edges and textures well enough."""
-        backbone = self.graph.backbone
-        last = backbone.features.feature_info.module_name(backbone.levels.index(3))
-        leaves = [(name, each) for name, each in backbone.features.named_modules() if list(each.parameters(False))]
-        count = max(place for place, (name, _) in enumerate(leaves, 1) if f"{name}.".startswith(f"{last}."))
-        return [each for _, each in leaves[:count]] if self.arm.pretrained else []
 
     def collate(self, examples: list[Any]) -> Any:
         pixels, truths, *others = zip(*examples, strict=True)
@@ -103,9 +97,6 @@ class _GraphLesson(Lesson):
 
     def average_decay(self, updates: int) -> float:
         return 1 - 8 / (updates + 8)
-
-
-FROZEN_BN = False
 
 
 class FrameLesson(_GraphLesson):
@@ -130,13 +121,14 @@ class CropLesson(_GraphLesson):
 
     def __init__(self, network: EdgeNetwork, scenes: Scenes, taught: Hints, alarms: list[tuple[int, Any]]) -> None:
         super().__init__(network.crop, network.arm, scenes)
-        self.crops, self.alarms = network.crops, alarms
+        self.crops, self.alarms, self.batch_size = network.crops, alarms, 2 * network.arm.batch_size
         labels = np.concatenate([example.class_ids for example in scenes.examples])
         outputs = self.graph.species.out_features
         targets = np.eye(outputs)[[*labels, -1]]
         if taught.species is not None:
             targets[:-1, :-1] += _TEACHERS_SHARE * (taught.species - targets[:-1, :-1])
         descriptions = np.zeros((len(labels), 1)) if taught.descriptions is None else taught.descriptions
+        self.hint_weight = 0 if taught.descriptions is None else _HINT_WEIGHT
         self.register_buffer("targets", torch.tensor(targets).float(), persistent=False)
         self.register_buffer("descriptions", torch.tensor(descriptions).float(), persistent=False)
         self.imitation = nn.Linear(self.graph.species.in_features, descriptions.shape[1])
@@ -159,7 +151,12 @@ class CropLesson(_GraphLesson):
         maps = self.graph.maps(pixels)
         own = F.dropout(self.graph.describe(maps), 0.2, self.training)
         likeness = F.cosine_similarity(self.imitation(own), self.descriptions[rows])
-        return self.graph.head.losses(maps, truths, self.box_loss) | {
+        boxes, marks = self.graph.head(maps)
+        overlaps = torch.stack([box_iou(box[None], truth).sum() for box, truth in zip(boxes, truths, strict=True)])
+        return self.graph.head.losses_of(boxes, marks, truths, self.box_loss) | {
+            "quality": F.binary_cross_entropy_with_logits(
+                self.graph.quality(own)[:, 0], overlaps.detach().nan_to_num()
+            ),
             "species": F.cross_entropy(self.graph.species(own), self.targets[rows]),
-            "hint": _HINT_WEIGHT * ((1 - likeness) * (rows >= 0)).mean(),
+            "hint": self.hint_weight * ((1 - likeness) * (rows >= 0)).mean(),
         }

@@ -10,6 +10,8 @@ from trapline.models.edge.graphs import CropGraph, FrameGraph
 from trapline.models.manifest import Crops, Inputs
 from trapline.models.network import Lesson, Network, TrainingSet
 
+_FLOAT_LAYERS = 8
+
 
 class EdgeNetwork(Network):
     audit_layer = "frame.head.mix"
@@ -25,6 +27,12 @@ class EdgeNetwork(Network):
 
     def graphs(self) -> dict[str, nn.Module]:
         return {"frame": self.frame, "crop": self.crop}
+
+    def unrounded(self) -> list[nn.Module]:
+        """A faint animal is only a few levels in the first layers, whose range is set by the brightest edges."""
+        graphs = self.frame, self.crop
+        layers = ([each for each in graph.backbone.modules() if isinstance(each, nn.Conv2d)] for graph in graphs)
+        return [layer for convolutions in layers for layer in convolutions[:_FLOAT_LAYERS]]
 
     def load_pretrained(self, source: bool | str) -> None:
         self.frame.backbone.load_pretrained(source)

@@ -15,6 +15,12 @@ from trapline.models.network import TrainingSet
 _MARGIN = 0.08
 """Of a box's side: how far past it a cut-out fades."""
 _MOST_PASTED = 3
+_NEAR = 0.25
+"""The share of pasted animals that are enlarged, as if they stood at the camera."""
+_MOST_OUTSIDE = 0.4
+"""Of a pasted animal's width or height."""
+_BADLY_FRAMED = 0.3
+"""The share of crops that are far looser than the usual, so that a part of an animal is known for one."""
 _MOVED = 0.6
 """The share of crops whose animal is given another background."""
 
@@ -49,10 +55,11 @@ class Scenes:
         picture, boxes = self.pictures.read(example.file, side).copy(), example.xyxy_norm
         donors = self._donors[example.night]
         for row in rng.choice(donors, rng.integers(_MOST_PASTED + 1) if len(donors) else 0):
-            donor = self.pictures.read(self.examples[self.boxes[row][0]].file, side)
-            donor = rescale(donor, np.exp(rng.normal(0, 0.25)))
+            scale = np.exp(rng.normal(0, 0.25) + rng.uniform(0.4, 1.2) * (rng.random() < _NEAR))
+            donor = self.pictures.read(self.examples[self.boxes[row][0]].file, round(side * scale))
+            donor = rescale(donor, side * scale / max(donor.shape))
             # A scrap of the donor's ground goes along, lest the seam be what is learnt.
-            if (scrap := self._ground_box(row, rng)) is not None:
+            if (scrap := self._ground_box(self.boxes[row][0], row, rng)) is not None:
                 _paste(picture, self._cut(donor, scrap, row, rng), boxes, rng)
             if (placed := _paste(picture, self._cut(donor, self._box(row), row, rng), boxes, rng)) is not None:
                 boxes = np.vstack([boxes, placed])
@@ -68,10 +75,16 @@ class Scenes:
             other = self.pictures.read(ground.file).copy()
             if (placed := _paste(other, self._cut(picture, xyxy_norm, row, rng), ground.xyxy_norm, rng)) is not None:
                 picture, xyxy_norm = other, placed
-        view = crop(picture, loosened(xyxy_norm, rng), crops.size, crops.context)
+        loose = xyxy_norm
+        for _ in range(5 if rng.random() < _BADLY_FRAMED else 1):
+            loose = loosened(loose, rng).clip(0, 1)
+        view = crop(picture, loose, crops.size, crops.context)
         return _maybe_mirrored(_worn(view.pixels, rng), view.from_picture(xyxy_norm[None]), rng)
 
     def background(self, index: int, xyxy_norm: np.ndarray, crops: Crops, rng: np.random.Generator) -> np.ndarray:
+        """A crop of a false alarm; or, half the time, of any place in its picture that has no animal."""
+        elsewhere = self._ground_box(index, rng.integers(len(self.boxes)), rng) if rng.random() < 0.5 else None
+        xyxy_norm = xyxy_norm if elsewhere is None else elsewhere
         view = crop(self.pictures.read(self.examples[index].file), loosened(xyxy_norm, rng), crops.size, crops.context)
         return _maybe_mirrored(_worn(view.pixels, rng), np.empty((0, 4)), rng)[0]
 
@@ -82,12 +95,12 @@ class Scenes:
     def _ground(self, night: bool, rng: np.random.Generator) -> int:
         return int(np.searchsorted(self._grounds[night], rng.random() * self._grounds[night][-1], side="right"))
 
-    def _ground_box(self, row: int, rng: np.random.Generator) -> np.ndarray | None:
-        """A place with no animal in a box's picture, as large as the box."""
+    def _ground_box(self, index: int, row: int, rng: np.random.Generator) -> np.ndarray | None:
+        """A place with no animal in an example, as large as some box."""
         size = self._box(row)[2:] - self._box(row)[:2]
         corner = rng.random(2) * (1 - size)
         box = np.append(corner, corner + size)
-        return None if _touches(box, self.examples[self.boxes[row][0]].xyxy_norm) else box
+        return None if _touches(box, self.examples[index].xyxy_norm) else box
 
     def _cut(self, picture: np.ndarray, xyxy_norm: np.ndarray, row: int, rng: np.random.Generator) -> _Cutout:
         box = to_px(xyxy_norm, picture)
@@ -110,28 +123,33 @@ def _touches(xyxy_norm: np.ndarray, others: np.ndarray) -> bool:
 def _paste(picture: np.ndarray, cutout: _Cutout, taken: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
     """In place, at a free spot and in its light. Returns the box, or None if there was no room."""
     height, width = cutout.alpha.shape
-    room = np.array(picture.shape[1::-1]) - (width, height)
+    size = np.array([width, height])
+    room = picture.shape[1::-1] - size
     for _ in range(4 if room.min() >= 0 else 0):
-        left, top = rng.integers(room + 1)
-        xyxy_norm = to_norm(cutout.xyxy_px + np.tile((left, top), 2), picture)
-        if not _touches(xyxy_norm, taken):
-            there, around = picture[top : top + height, left : left + width], 1.001 - cutout.alpha
-            light = [np.average(each[..., 1], weights=around) + 10 for each in (there, cutout.pixels)]
-            lit = cv2.convertScaleAbs(cutout.pixels, alpha=np.clip(light[0] / light[1], 0.4, 2.5) ** 0.75)
-            there[:] = cv2.blendLinear(lit, there, np.ascontiguousarray(cutout.alpha), around)
+        left, top = (rng.uniform(-_MOST_OUTSIDE * size, room + _MOST_OUTSIDE * size)).astype(int)
+        xyxy_norm = to_norm(cutout.xyxy_px + np.tile((left, top), 2), picture).clip(0, 1)
+        if area(xyxy_norm) > 0 and not _touches(xyxy_norm, taken):
+            there = picture[max(top, 0) : top + height, max(left, 0) : left + width]
+            shown = tuple(
+                slice(start := max(-at, 0), start + n) for at, n in zip((top, left), there.shape, strict=False)
+            )
+            pixels, alpha = cutout.pixels[shown], np.ascontiguousarray(cutout.alpha[shown])
+            light = [np.average(each[..., 1], weights=1.001 - alpha) + 10 for each in (there, pixels)]
+            lit = cv2.convertScaleAbs(pixels, alpha=np.clip(light[0] / light[1], 0.4, 2.5) ** 0.75)
+            there[:] = cv2.blendLinear(lit, there, alpha, 1.001 - alpha)
             return xyxy_norm
     return None
 
 
 def _zoomed(pixels: np.ndarray, xyxy_norm: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """A box that mostly leaves the frame is dropped."""
+    """A box of which only a sliver stays in the frame is dropped."""
     zoom = np.exp(rng.uniform(-0.2, 0.4))
     shift = (1 - zoom) * rng.random(2)
     placing = np.column_stack([zoom * np.eye(2), shift * pixels.shape[1::-1]])
     moved = xyxy_norm * zoom + np.tile(shift, 2)
     inside = moved.clip(0, 1)
     pixels = cv2.warpAffine(pixels, placing, pixels.shape[1::-1], borderValue=(PADDING,) * 3)
-    return pixels, inside[area(inside) > 0.25 * area(moved)]
+    return pixels, inside[area(inside) > np.minimum(0.25 * area(moved), 0.01)]
 
 
 def _maybe_mirrored(pixels: np.ndarray, boxes: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
