@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pandas as pd
 from machine import processor
+from processes import measure
 from real_data import DATA
-from whole_run import measure
 
 from trapline.data.catalog import Catalog
 from trapline.data.pictures import Pictures
@@ -24,11 +24,11 @@ from trapline.store import Store
 
 
 def costs(project):
-    return pd.DataFrame(read_json(project.private / "timings.json")).T
+    return pd.DataFrame(read_json(project.timings_file)).T
 
 
 def run(first, second, data):
-    seconds, _ = measure(second.root, "trapline", "run", "--data", data)
+    seconds = measure("trapline", "run", "--data", data, folder=second.root).seconds
     table = pd.concat({"project": costs(first), "this run": costs(second)}, axis=1)
     print(f"{seconds:.0f} s in all, on {processor()}\n{table.to_string()}")
     return [(each["seconds"].sum(), each["peak_mb"].max()) for each in map(costs, (first, second))]
@@ -56,7 +56,7 @@ def tenth(whole, work):
 def retrain(first, work):
     source, data, second = DATA / "missouri-bursts", work / "new-cards", Project(work / "project")
     shutil.copytree(first.root, second.root, symlinks=True)
-    (second.private / "timings.json").unlink()
+    second.timings_file.unlink()
     table = pd.read_csv(source / "metadata.csv").sort_values(["sequence", "frame"])
     table = table.head(len(Catalog.load(first.path("catalog")).images) // 10)
     for file in map(Path, table["file"]):

@@ -12,8 +12,9 @@ from collections import Counter
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from large_catalog import CLASSES, FRAMES, measure
+from large_catalog import CLASSES, FRAMES
 from machine import processor
+from processes import measure, print_beside
 
 CAMERAS = 100
 LISTING = "import os; [os.stat(f'{d}/{f}') for d, _, files in os.walk('archive') for f in files]"
@@ -72,10 +73,8 @@ def main() -> None:
             "check": ["-m", "trapline", "check", "archive", "--labels-only"],
             "choosing": ["-c", PLAN.format(hours=args.hours)],
         }
-        results = {name: measure(arguments, folder) for name, arguments in runs.items()}
-    print(f"{processor()}: {args.images:,} images, {args.format}")
-    for name, (seconds, gigabytes) in results.items():
-        print(f"{name:<10}{seconds:6.1f} s{gigabytes:6.2f} GB{seconds / results['listing'][0]:6.1f}× listing")
+        print(f"{processor()}: {args.images:,} images, {args.format}")
+        print_beside("listing", {name: measure("python", *each, folder=folder) for name, each in runs.items()})
 
 
 if __name__ == "__main__":

@@ -7,17 +7,13 @@ file, in a process of its own.
 import argparse
 import json
 import random
-import subprocess
-import sys
 import tempfile
-import time
 import uuid
-from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
-import psutil
 from machine import processor
+from processes import measure, print_beside
 
 CAMERAS, CLASSES, FRAMES = 400, 40, 3
 
@@ -46,19 +42,6 @@ def write_survey(path: Path, images: int) -> None:
     )
 
 
-def measure(arguments: list[str], folder: Path) -> tuple[float, float]:
-    """Seconds, and peak resident gigabytes."""
-    start, peak = time.perf_counter(), 0
-    process = psutil.Popen([sys.executable, *arguments], cwd=folder, stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            peak = max(peak, process.memory_info().rss)
-        time.sleep(0.02)
-    if process.returncode:
-        raise SystemExit(f"{' '.join(arguments)} failed")
-    return time.perf_counter() - start, peak / 1e9
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--images", type=int, default=600_000)
@@ -75,9 +58,7 @@ def main() -> None:
             "check": ["-m", "trapline", "check", "survey", "--labels-only"],
             "split": ["-m", "trapline", "split", "survey", "--labels-only", "--out", "splits.csv"],
         }
-        results = {name: measure(arguments, folder) for name, arguments in runs.items()}
-    for name, (seconds, gigabytes) in results.items():
-        print(f"{name:<10}{seconds:6.1f} s{gigabytes:6.2f} GB{seconds / results['json.load'][0]:6.1f}× json.load")
+        print_beside("json.load", {name: measure("python", *each, folder=folder) for name, each in runs.items()})
 
 
 if __name__ == "__main__":

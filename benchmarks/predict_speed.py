@@ -16,17 +16,14 @@ import argparse
 import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
 from machine import processor
 from predict_inputs import card, made, project_card, write_tiny_export, write_yolo
 from predict_peer import PEERS
+from processes import measure
 
 from trapline.data.catalog import Catalog
 from trapline.data.megadetector import read_results
@@ -41,25 +38,14 @@ PEER = Path(__file__).with_name("predict_peer.py")
 
 
 def run(*command):
-    """The seconds and the peak megabytes of a Python process."""
-    environment, peak = os.environ | {"OMP_NUM_THREADS": str(cores())}, 0
-    with tempfile.TemporaryFile() as log:
-        started = time.perf_counter()
-        process = psutil.Popen([sys.executable, *map(str, command)], env=environment, stdout=log, stderr=log)
-        while process.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                peak = max(peak, process.memory_info().rss)
-            time.sleep(0.02)
-        if process.returncode:
-            log.seek(0)
-            raise subprocess.SubprocessError(log.read().decode())
-    return time.perf_counter() - started, peak / 1e6
+    """Python, with every core."""
+    return measure("python", *command, env={"OMP_NUM_THREADS": str(cores())})
 
 
 def ours(model, folder, scratch, *more):
     """Into a new folder, so that no result is reused."""
     out = Path(tempfile.mkdtemp(dir=scratch)) / "found.json"
-    return *run("-m", "trapline", "predict", folder, "--model", model, "--out", out, *more), out
+    return run("-m", "trapline", "predict", folder, "--model", model, "--out", out, *more), out
 
 
 def yolo_files(args):
@@ -103,11 +89,11 @@ def yolo(args, scratch):
     yield
     inputs, out = manifest.inputs, scratch / "peer.json"
     for size, (whole, part) in cards.items():
-        rate = args.files / ours(export, whole, scratch)[0]
+        rate = args.files / ours(export, whole, scratch)[0].seconds
         print(f"{args.files} {size} JPEGs, frame {inputs.frame_hw}. Peers run {args.peer_files}, and keep that pace")
         print(f"  {'trapline, ' + manifest.precision:26}{rate:6.1f} images/s")
         for name, weights in peers.items():
-            seconds = run(PEER, "predict", weights, part, out, peer_settings(inputs))[0]
+            seconds = run(PEER, "predict", weights, part, out, peer_settings(inputs)).seconds
             seconds += (args.files - args.peer_files) * read_json(out)["info"]["seconds_an_image"]
             print(f"  {name:26}{args.files / seconds:6.1f} images/s; trapline is {rate * seconds / args.files:.2f}×")
 
@@ -122,7 +108,7 @@ def accuracy(args, scratch):
         return f"{scores.map50:.3f}  {scores.map50_95:.3f}"
 
     print(f"mAP50 and mAP50-95 on {len(truth.images)} val images")
-    print(f"  {'trapline, ' + manifest.precision:26}{scored(ours(export, val, scratch)[2])}")
+    print(f"  {'trapline, ' + manifest.precision:26}{scored(ours(export, val, scratch)[1])}")
     for name, weights in peers.items():
         run(PEER, "predict", weights, val, out, peer_settings(manifest.inputs))
         print(f"  {name:26}{scored(out)}")
@@ -135,14 +121,14 @@ def default(args, scratch):
     peer = read_json(scratch / "peer.json")
     print(f"YOLOv5x6 ({peer['parameters'] / 1e6:.0f} M parameters) at {peer['frame']}: {peer['seconds']:.2f} s a pass")
     for size, folder in cards.items():
-        rate = args.files / ours(args.model, folder, scratch)[0]
+        rate = args.files / ours(args.model, folder, scratch)[0].seconds
         print(f"trapline on {args.files} {size} JPEGs: {rate:.2f} images/s, {rate * peer['seconds']:.1f}× that")
 
 
 def cold(args, scratch):
     folder = card(args.work, "largest", 1)
     yield
-    seconds = [ours(args.model, folder, scratch)[0] for _ in range(5)]
+    seconds = [ours(args.model, folder, scratch)[0].seconds for _ in range(5)]
     print(f"One image in a new process: median {statistics.median(seconds):.2f} s, slowest {max(seconds):.2f} s")
 
 
@@ -152,15 +138,15 @@ def memory(args, scratch):
     yield
     for count, folder in cards.items():
         more = "--events", scratch / f"{count}.csv", "--preview", scratch / f"{count}.html", "--threshold", 0.01
-        _, peak, out = ours(model, folder, scratch, *more)
-        peaks.append(peak)
-        print(f"{count:,} files of one camera, {out.read_text().count('bbox'):,} boxes: {peak:.0f} MB at most")
+        usage, out = ours(model, folder, scratch, *more)
+        peaks.append(usage.peak_mb)
+        print(f"{count:,} files of one camera, {out.read_text().count('bbox'):,} boxes: {peaks[-1]:.0f} MB at most")
     print(f"Ten times the files take {peaks[1] / peaks[0]:.2f}× the memory")
 
 
 def main():
     """Each measure is a generator, which yields once it has made its inputs."""
-    measures = {measure.__name__: measure for measure in (yolo, accuracy, default, cold, memory)}
+    measures = {each.__name__: each for each in (yolo, accuracy, default, cold, memory)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add, path = parser.add_argument, lambda text: Path(text).resolve()
     add("measure", choices=measures)

@@ -10,14 +10,13 @@ stock ones, both to give it more steps in so short a time: 320 px, and a step fo
 import argparse
 import json
 import math
-import multiprocessing
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from machine import processor
+from processes import apart
 from stock_ultralytics import ultralytics_in
 
 from trapline.data.boxes import XYXY, xyxy_to_cxcywh
@@ -102,11 +101,6 @@ def detections(work, peer, threads, epochs, files):
         for box, (xyxy, confidence, label) in enumerate(zip(found.xyxyn, found.conf, found.cls, strict=True)):
             rows.append((file, box, *xyxy.tolist(), float(confidence), model.names[int(label)], 1.0))
     return pd.DataFrame(rows, columns=["file", "box", *XYXY, "confidence", "label", "probability"])
-
-
-def apart(function, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
 
 
 def main():

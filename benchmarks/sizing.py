@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("project", type=Path)
     project = Project(parser.parse_args().project)
     catalog = Catalog.load(project.path("splits"))
-    images, costs = len(catalog.images), read_json(project.private / "timings.json")
+    images, costs = len(catalog.images), read_json(project.timings_file)
     headings = [f"{size // 1_000_000} million" for size in SIZES]
 
     print(f"Measured on {images:,} images with {cores()} cores, and multiplied out.\n")

@@ -9,11 +9,9 @@ without its start-up, validation and saving; trapline's time is the whole of `fi
 
 import argparse
 import json
-import multiprocessing
 import os
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import cv2
@@ -21,6 +19,7 @@ import numpy as np
 import pandas as pd
 import torch
 from machine import processor
+from processes import apart
 from stock_ultralytics import ultralytics_in
 
 from trapline.data.boxes import XYXY, xyxy_to_cxcywh
@@ -152,8 +151,7 @@ def main():
         write_shapes(folder, arm.image_size, {"train": args.images, "cis_val": 4, "cis_test": 200 if accuracy else 4})
         for seed in args.seeds:
             for trainer, train in (("trapline", train_ours), ("YOLO.train", train_peer)):
-                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                    seconds, scores = pool.submit(train, folder, arm, seed).result()
+                seconds, scores = apart(train, folder, arm, seed)
                 rows.append((trainer, seed, args.images * args.epochs / seconds, *scores))
     table = pd.DataFrame(rows, columns=["trainer", "seed", "images/s", "mAP50", "mAP50-95"])
     table = table if accuracy else table.iloc[:, :3]
