@@ -1,5 +1,7 @@
 """The R-CNN family, against torchvision's own networks and operators."""
 
+import shutil
+
 import numpy as np
 import pytest
 import timm
@@ -10,12 +12,15 @@ from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights, MaskRC
 from torchvision.models.detection import fasterrcnn_resnet50_fpn as torchvision_faster_rcnn
 from torchvision.ops import MultiScaleRoIAlign, deform_conv2d
 
+import trapline
+from tests.conftest import run_stages, small_params
 from tests.models.family import FamilyTests
 from trapline.audit.heat import grad_cam
 from trapline.data import masks
 from trapline.data.boxes import iou, to_px
 from trapline.data.preprocessing import letterbox
 from trapline.errors import TraplineError
+from trapline.files import read_json
 from trapline.models.families import SHIPPED_ARMS, parse_arm
 from trapline.models.network import TrainingSet
 from trapline.models.rcnn import search
@@ -23,6 +28,8 @@ from trapline.models.rcnn.deformable import DeformableConv
 from trapline.models.rcnn.fixed_shapes import STRIDES, pooled
 from trapline.store import Store
 from trapline.training.examples import training_examples
+
+MEMORISING = {"epochs": 60, "flip": 0, "batch_size": 5, "learning_rate": 0.004}
 
 
 def changed(name, **changes):
@@ -35,7 +42,7 @@ def count(*modules):
 
 class TestRcnn(FamilyTests):
     arm = "rcnn"
-    changes = {"epochs": 60, "flip": 0, "batch_size": 5, "learning_rate": 0.004}
+    changes = MEMORISING | {"epochs": 40, "proposals": 100}
 
     def test_heat_lies_in_the_region_that_it_saw(self, detector, network, few, pictures):
         picture = pictures.read(few.images["file"][0])
@@ -50,7 +57,7 @@ class TestRcnn(FamilyTests):
 
 class TestDeformableFastRcnn(FamilyTests):
     arm = "deformable-fast-rcnn"
-    changes = {"epochs": 60, "flip": 0, "batch_size": 5, "learning_rate": 0.004}
+    changes = MEMORISING | {"proposals": 100}
 
     def test_has_learnt_offsets(self, network):
         layers = [module for module in network.modules() if isinstance(module, DeformableConv)]
@@ -60,12 +67,12 @@ class TestDeformableFastRcnn(FamilyTests):
 
 class TestFasterRcnn(FamilyTests):
     arm = "faster-rcnn"
-    changes = {"epochs": 60, "flip": 0, "batch_size": 5, "learning_rate": 0.004}
+    changes = MEMORISING
 
 
 class TestDeformableMaskRcnn(FamilyTests):
     arm = "deformable-mask-rcnn"
-    changes = {"epochs": 60, "flip": 0, "batch_size": 5, "learning_rate": 0.004}
+    changes = MEMORISING | {"epochs": 80, "regions": 16}
 
     def test_says_that_it_derives_masks_from_boxes(self, network, few, pictures, capsys):
         next(network.lessons(TrainingSet(training_examples(few, few.classes), pictures, seed=0)))
@@ -205,3 +212,21 @@ def test_a_batch_of_empty_frames_teaches_background(name):
     losses = network.losses(pixels, [nothing | {"proposals": each} for each in network.searched(pixels)])
     sum(losses.values()).backward()
     assert all(value.grad.isfinite().all() for value in network.parameters())
+
+
+def test_an_arm_with_no_export_says_so_first_and_still_passes_through_every_stage(prepared, sample, tmp_path, capsys):
+    project, name = type(prepared)(tmp_path), "deformable-rcnn"
+    for output in ("catalog", "validation", "splits", "located", "augmented"):
+        shutil.copytree(prepared.path(output), project.path(output))
+    recipe = SHIPPED_ARMS[name].shrunk().model_dump(mode="json") | {"proposals": 10, "regions": 8}
+    params = small_params(active=[name], arms={name: recipe})
+    run_stages(project, params, "train")
+    assert "Selective search is no neural network" in capsys.readouterr().err.splitlines()[0]
+    run_stages(project, params, "evaluate", "audit", "export", "register", "promote", "report")
+    assert read_json(project.path("export", name) / "export.json")["status"] == "unsupported"
+    assert read_json(project.path("audit", name) / "audit.json")["pictures"]
+    promotion = read_json(project.path("promotion") / "promotion.json")
+    assert promotion["version"]
+    assert not [reason for reason in promotion["reasons"] if "export" in reason]
+    trapline.predict(sample / "sample-fen", out=tmp_path / "results.json", model=project.path("model", name))
+    assert any(image["detections"] for image in read_json(tmp_path / "results.json")["images"])

@@ -21,10 +21,10 @@ CPU_PRESET: dict[str, Any] = {
     "pyramid_width": 64,
     "head_width": 256,
     "regions": 64,
-    "epochs": 6,
+    "epochs": 4,
     "validate_every": 0,
     "optimizer": "adamw",
-    "learning_rate": 0.002,
+    "learning_rate": 0.001,
     "nominal_batch_size": 4,
 }
 

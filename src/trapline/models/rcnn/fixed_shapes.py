@@ -8,6 +8,7 @@ from torchvision.ops import MultiScaleRoIAlign, nms, roi_align
 
 STRIDES = (4, 8, 16, 32)
 _CANONICAL_STRIDE = 16
+_LAST = -1e4
 
 
 def best_proposals(rpn: RegionProposalNetwork, levels: list[Tensor], anchors: Tensor, extent: Tensor) -> list[Tensor]:
@@ -22,13 +23,19 @@ def best_proposals(rpn: RegionProposalNetwork, levels: list[Tensor], anchors: Te
     proposals = []
     for picture in range(int(logits.shape[0])):
         by_level = zip(logits[picture].split(counts), tops, strict=True)
-        rows = torch.cat([each.topk(top)[1] + sum(counts[:level]) for level, (each, top) in enumerate(by_level)])
+        rows = torch.cat([_best(each, top) + sum(counts[:level]) for level, (each, top) in enumerate(by_level)])
         boxes = rpn.box_coder.decode_single(deltas[picture].view(-1, 4)[rows], anchors[rows])
         boxes = torch.minimum(boxes.relu(), extent)
         has_area = (boxes[:, 2:] - boxes[:, :2]).amin(dim=1) >= rpn.min_size
-        kept = nms(boxes + apart, logits[picture][rows].sigmoid() * has_area, rpn.nms_thresh)
+        # By logit, since sure chances all round to 1.
+        kept = nms(boxes + apart, logits[picture][rows].masked_fill(~has_area, _LAST), rpn.nms_thresh)
         proposals.append(boxes[torch.cat([kept, kept[:1].expand(most)])[:most].view(most)])
     return proposals
+
+
+def _best(logits: Tensor, count: int) -> Tensor:
+    """Of equal ones, the first: ONNX's TopK promises that, and torch's doesn't."""
+    return logits.topk(count)[1] if torch.jit.is_tracing() else logits.argsort(descending=True, stable=True)[:count]
 
 
 def pooled(pool: MultiScaleRoIAlign, levels: list[Tensor], xyxy_px: Tensor) -> Tensor:
