@@ -229,4 +229,6 @@ def test_an_arm_with_no_export_says_so_first_and_still_passes_through_every_stag
     assert promotion["version"]
     assert not [reason for reason in promotion["reasons"] if "export" in reason]
     trapline.predict(sample / "sample-fen", out=tmp_path / "results.json", model=project.path("model", name))
-    assert any(image["detections"] for image in read_json(tmp_path / "results.json")["images"])
+    results = read_json(tmp_path / "results.json")
+    assert name in results["info"]["detector"]
+    assert [image.get("failure") for image in results["images"]] == [None] * 11

@@ -73,7 +73,8 @@ class RcnnArm(Arm):
         from trapline.models.rcnn.pyramid_networks import FasterRcnn, FastRcnn, MaskRcnn
         from trapline.models.rcnn.warping_network import Rcnn
 
-        return {"rcnn": Rcnn, "fast": FastRcnn, "faster": FasterRcnn, "mask": MaskRcnn}[self.kind](self, classes)
+        networks: dict[str, Any] = {"rcnn": Rcnn, "fast": FastRcnn, "faster": FasterRcnn, "mask": MaskRcnn}
+        return networks[self.kind](self, classes)
 
     def shrunk(self) -> "RcnnArm":
         small = {"backbone": "test_resnet", "frame_hw": (96, 128), "region_size": 32, "regions": 32, "proposals": 50}

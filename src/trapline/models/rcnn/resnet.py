@@ -1,5 +1,7 @@
 """The backbone: any ResNet of timm, under the names that torchvision gives its layers."""
 
+from typing import Any
+
 import timm
 import torch
 from torch import Tensor, nn
@@ -75,7 +77,7 @@ class ResNet(nn.Module):
             stage.set_submodule(name, DeformableConv(plain))
 
 
-def _created(name: str) -> timm.models.ResNet:
+def _created(name: str) -> Any:
     try:
         model = timm.create_model(name, num_classes=0) if timm.is_model(name) else None
     except RuntimeError:  # Of a tag that timm doesn't know.
