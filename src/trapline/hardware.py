@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
 from typing import TYPE_CHECKING
 
 import psutil
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     import torch
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_SAMPLE_S = 0.1
+_SAMPLE_S, _SAMPLES_A_LISTING = 0.1, 5
 
 
 def cores() -> int:
@@ -59,9 +60,11 @@ def measuring(process: psutil.Process | None = None) -> Iterator[Usage]:
     usage, started, ended = Usage(), time.perf_counter(), threading.Event()
 
     def watch() -> None:
-        while True:
+        watched = [process or psutil.Process()]
+        for sample in count():
             with suppress(psutil.Error):
-                watched = [process, *process.children(recursive=True)] if process else [psutil.Process()]
+                if process and sample % _SAMPLES_A_LISTING == 0:
+                    watched = [process, *process.children(recursive=True)]
                 usage.peak_mb = max(usage.peak_mb, sum(each.memory_info().rss for each in watched) / 1e6)
             if ended.wait(_SAMPLE_S):
                 return

@@ -12,12 +12,16 @@ from pathlib import Path
 from subprocess import PIPE, STDOUT
 
 import pytest
+from huggingface_hub.constants import HF_HUB_CACHE
 
 from tests.conftest import ROOT, skip_unless, small_params
+from tests.project.mishaps import TRIPWIRE, watched
 from trapline.files import read_json
+from trapline.models.pretrained import timm_weights
 from trapline.stages.graph import STAGES
 
-SMALL = ["--set", f"arms.dinov2={small_params().arms['dinov2'].model_dump_json()}"]
+ARM = small_params().arms["dinov2"].model_copy(update={"pretrained": True})
+SMALL = ["--set", f"arms.dinov2={ARM.model_dump_json()}"]
 
 
 class Workstation:
@@ -34,19 +38,22 @@ class Workstation:
         subprocess.run([uv, "pip", "install", "-q", "--no-deps", "-p", top / "env", *top.glob("*.whl")], check=True)
         self.site = next((top / "env").glob("lib/*/site-packages"))
         (self.site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-        self.env = {"HOME": str(home), "PATH": os.defpath, "GIT_CONFIG_NOSYSTEM": "1", "HF_HUB_OFFLINE": "1"}
+        self.env = {"HOME": str(home), "PATH": os.defpath, "GIT_CONFIG_NOSYSTEM": "1", "HF_HUB_CACHE": HF_HUB_CACHE}
         self.env |= {"DVC_NO_ANALYTICS": "1", "MPLCONFIGDIR": str(top), "OMP_NUM_THREADS": "1"}
+        self.connections = top / "connections.txt"
+        self.watched = watched(self.connections) | {"PYTHONPATH": str(TRIPWIRE)}
+        timm_weights(ARM.backbone, True)
 
-    def call(self, *command, code=0, activated=False):
-        env = self.env | ({"PATH": f"{self.bin}{os.pathsep}{os.defpath}"} if activated else {})
+    def call(self, *command, code=0, activated=False, **env):
+        env = self.env | env | ({"PATH": f"{self.bin}{os.pathsep}{os.defpath}"} if activated else {})
         done = subprocess.run(command, cwd=self.folder, env=env, stdout=PIPE, stderr=STDOUT, text=True)
         said = done.stdout
         assert done.returncode == code, said
         assert "Traceback" not in said, said
         return said
 
-    def trapline(self, *arguments, code=0):
-        return self.call(self.bin / "trapline", *arguments, code=code)
+    def trapline(self, *arguments, code=0, **env):
+        return self.call(self.bin / "trapline", *arguments, code=code, **env)
 
     def dvc(self, *arguments):
         return self.call(self.bin / "python", "-m", "dvc", *arguments, activated=True)
@@ -85,7 +92,7 @@ def survey(tmp_path_factory):
 
 
 def test_with_no_data_every_stage_runs_on_the_sample_and_says_so(user):
-    said = user.trapline("run", *SMALL)
+    said = user.trapline("run", *SMALL, **user.watched)
     assert re.match(r"From scratch this takes about \d+ min and [\d.]+ GB", said)
     assert "generated sample" in said
     assert [name.split("@")[0] for name in stages_run(said)] == list(STAGES)
@@ -93,6 +100,16 @@ def test_with_no_data_every_stage_runs_on_the_sample_and_says_so(user):
     assert (user.folder / "out/report/index.html").is_file()
     assert (user.folder / "out/arms/dinov2/export/fp32/frame.onnx").is_file()
     assert user.json("out/metrics.json")["dinov2"]["trans_test"]["map50"] > 0.5
+
+
+def test_with_its_weights_cached_it_opened_no_connection_beyond_this_machine(user):
+    """Nothing told it to stay offline. The local ones, each stage's to the worker, show that they were watched."""
+    kinds = [line.split()[0] for line in user.connections.read_text().splitlines()]
+    assert set(kinds) == {"local"}
+    assert len(kinds) >= len(STAGES)
+    announce = "import sys; sys.audit('socket.getaddrinfo', 'example.invalid', 443, 0, 0, 0)"
+    assert subprocess.run([sys.executable, "-c", announce], env=user.watched, capture_output=True).returncode == 1
+    assert user.connections.read_text().endswith("outside 'example.invalid'\n")
 
 
 def test_it_made_no_git_commit(user):
@@ -162,8 +179,8 @@ def test_plain_dvc_does_not_go_on_with_a_killed_quick_run(user):
     assert "quick: false" in lock.read_text()
 
 
-def test_weights_that_will_not_download_give_one_message(user):
-    said = user.trapline("run", "--set", "train.pretrained=true", code=2)
+def test_weights_that_will_not_download_give_one_message(user, tmp_path):
+    said = user.trapline("run", code=2, HF_HUB_CACHE=str(tmp_path), HF_HUB_OFFLINE="1")
     (message,) = [line for line in said.splitlines() if line.startswith(("trapline:", "ERROR"))]
     assert "could not be downloaded" in message
     assert "train.pretrained=PATH" in message

@@ -1,5 +1,9 @@
 """The training loop: determinism, resuming, choosing an epoch, and several processes."""
 
+import signal
+import sys
+from types import ModuleType
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -44,6 +48,12 @@ def test_interrupted_training_ends_exactly_as_an_unbroken_one(tmp_path, stop_at)
     assert not list(tmp_path.glob("*/*"))
 
 
+def test_a_request_to_end_stops_training_as_ctrl_c_does():
+    """Left to Lightning, the process would exit with 0, as if it had finished."""
+    with pytest.raises(KeyboardInterrupt):
+        fit(Line(), data(), on_epoch=lambda *_: signal.raise_signal(signal.SIGTERM))
+
+
 def test_the_epoch_that_validates_best_is_kept():
     network, seen, scores = Line(), [], iter([0.1] * 5 + [0.2, 0.9, 0.3, 0.3, 0.3])
 
@@ -70,7 +80,11 @@ def test_processes_share_an_epoch_evenly_and_miss_nothing(examples, processes, e
     assert sum(map(len, shares)) < examples + processes
 
 
-def test_two_processes_train_to_the_accuracy_of_one(trained, tmp_path):
+def test_two_processes_train_to_the_accuracy_of_one_from_a_script_with_no_main_guard(trained, tmp_path, monkeypatch):
+    script = ModuleType("__main__")
+    script.__file__ = str(tmp_path / "script.py")
+    (tmp_path / "script.py").write_text("raise SystemExit('The script ran again')")
+    monkeypatch.setitem(sys.modules, "__main__", script)
     project = Project(tmp_path)
     (tmp_path / "out").mkdir()
     for name in ("catalog", "splits", "located", "augmented"):

@@ -147,7 +147,8 @@ class Learner(LightningModule):
                 self.on_epoch(self.first_step + epoch, metrics)
 
     def on_train_end(self) -> None:
-        self._bar.close()
+        if hasattr(self, "_bar"):
+            self._bar.close()
 
     def _validate(self, validation: Validation) -> dict[str, float]:
         trained = copy.deepcopy(self._live)

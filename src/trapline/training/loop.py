@@ -64,6 +64,8 @@ def _run(learner: Learner, devices: int | None) -> None:
         if ours:
             raise TraplineError(message.strip()) from error
         raise
+    finally:
+        learner.on_train_end()  # So that an error's message has a line of its own.
 
 
 @contextmanager
