@@ -53,7 +53,7 @@ def verify(folder: Path, reference: Reference, params: ExportParams) -> dict[str
     graphs = graph_files(folder)
     reasons = [objection for graph in graphs for objection in tensorrt_objections(folder / f"{graph}.onnx")]
     precision = detector.manifest.precision
-    same = agreement(reference.detections, detections, reference.threshold, tolerance_of(precision))
+    same = agreement(reference.detections, detections, reference.threshold, tolerance_of(detector.manifest))
     least = params.min_int8_agreement if precision == "int8" else params.min_agreement
     if same is None:
         reasons.append("Neither the original nor the export found anything, so they could not be compared")

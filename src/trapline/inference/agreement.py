@@ -8,6 +8,7 @@ import pandas as pd
 from trapline.data.boxes import XYXY, iou
 from trapline.data.detections import best_species, score
 from trapline.inference.detector import MIN_CONFIDENCE
+from trapline.models.manifest import Manifest
 
 
 class Tolerance(NamedTuple):
@@ -18,10 +19,14 @@ class Tolerance(NamedTuple):
 THE_SAME = Tolerance(iou=0.9, score=0.05)
 MUCH_THE_SAME = Tolerance(iou=0.7, score=0.15)
 """For INT8, where rounding lets a neighbouring candidate win the suppression."""
+THE_SAME_ANIMAL = Tolerance(iou=0.5, score=0.3)
+"""For a model with a crop graph. The least change in a box gives another crop, and so another opinion of it."""
 
 
-def tolerance_of(precision: str) -> Tolerance:
-    return MUCH_THE_SAME if precision == "int8" else THE_SAME
+def tolerance_of(manifest: Manifest) -> Tolerance:
+    if manifest.precision != "fp32" and manifest.inputs.crops:
+        return THE_SAME_ANIMAL
+    return MUCH_THE_SAME if manifest.precision == "int8" else THE_SAME
 
 
 def agreement(
