@@ -12,6 +12,8 @@ from trapline.models.box_losses import BoxLoss
 _CENTRE_SPREAD = 0.2
 """The standard deviation of a box's positive cells, in box sides."""
 _PRIOR_LOGIT = -4.0
+_TYPICAL_BOX = 1 / 6
+"""Of the frame's height."""
 
 
 def cell_centres(rows: int, columns: int) -> torch.Tensor:
@@ -26,9 +28,9 @@ class BoxHead(nn.Module):
     centres: torch.Tensor
     cell: torch.Tensor
 
-    def __init__(self, trunk: nn.Module, width: int, grid_hw: tuple[int, int], typical_cells: float) -> None:
+    def __init__(self, trunk: nn.Module, width: int, grid_hw: tuple[int, int]) -> None:
         super().__init__()
-        self.typical_cells = typical_cells
+        self.typical_cells = max(2, grid_hw[0] * _TYPICAL_BOX)
         self.trunk = trunk
         self.mix = nn.Sequential(nn.Conv2d(width, width, 1), nn.ReLU())
         self.predict = nn.Conv2d(width, 5, 1)

@@ -17,8 +17,6 @@ from trapline.models.sides_head import SidesHead
 from trapline.store import Store
 
 _CONTEXT = 1.2
-_TYPICAL_BOX = 1 / 6
-"""Of the frame's height."""
 
 
 class Dinov2Network(Network):
@@ -32,7 +30,7 @@ class Dinov2Network(Network):
         self.backbone = FrozenBackbone(arm)
         width, (frame, crop) = self.backbone.width, (self.backbone.grids[view] for view in ("frame", "crop"))
         frame_trunk = Trunk(width, arm.head_width, frame, dilations=(1, 2, 3))
-        self.frame_head = BoxHead(frame_trunk, arm.head_width, frame, max(2, frame[0] * _TYPICAL_BOX))
+        self.frame_head = BoxHead(frame_trunk, arm.head_width, frame)
         self.crop_head = SidesHead(Trunk(width, arm.head_width, crop, dilations=(1, 2)), arm.head_width, crop[0])
         self.species = nn.Linear(2 * width, classes + 1)
         self.likeness = Likeness(2 * width)

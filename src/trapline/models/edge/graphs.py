@@ -10,8 +10,6 @@ from trapline.models.sides_head import SidesHead
 from trapline.models.yolo.backbone import TimmBackbone
 
 _STRIDE = 16
-_TYPICAL_BOX = 1 / 6
-"""Of the frame's height."""
 _BLACK, _CONTRAST = 0.01, 0.75
 _POOLING_SPREAD = 0.22
 """In crop sides: the corners are mostly background."""
@@ -32,11 +30,21 @@ class _Neck(nn.Module):
         return self.blocks(self.fine(maps[4]) + F.interpolate(self.coarse(maps[5]), scale_factor=2))
 
 
+class _Norm(nn.BatchNorm1d):
+    """An epoch may end on a batch of one crop, which has no statistics of its own."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        if self.training and len(features) == 1:
+            return F.batch_norm(features, self.running_mean, self.running_var, self.weight, self.bias, eps=self.eps)
+        return super().forward(features)
+
+
 def first_layers(backbone: TimmBackbone) -> list[nn.Module]:
     """Those with weights, up to stride 8: half of the work, and a few hundredths of the weights."""
     last = backbone.features.feature_info.module_name(backbone.levels.index(3))
     layers = [(name, each) for name, each in backbone.features.named_modules() if list(each.parameters(False))]
-    count = max(place for place, (name, _) in enumerate(layers, 1) if f"{name}.".startswith(f"{last}."))
+    names = f"{last}.", f"{last.replace('.', '_')}."  # timm flattens most models: `stages.1` is then `stages_1`.
+    count = max(place for place, (name, _) in enumerate(layers, 1) if f"{name}.".startswith(names))
     return [layer for _, layer in layers[:count]]
 
 
@@ -50,7 +58,7 @@ class FrameGraph(nn.Module):
         self.backbone = TimmBackbone(arm.frame_backbone)
         rows, columns = (side // _STRIDE for side in arm.frame_hw)
         neck = _Neck(self.backbone, arm.head_width)
-        self.head = BoxHead(neck, arm.head_width, (rows, columns), max(2, rows * _TYPICAL_BOX))
+        self.head = BoxHead(neck, arm.head_width, (rows, columns))
 
     def maps(self, pixels: Tensor) -> dict[int, Tensor]:
         """Of the picture at one exposure, with its shadows lifted: much of a night frame is nearly black."""
@@ -74,7 +82,7 @@ class CropGraph(nn.Module):
         self.backbone = TimmBackbone(arm.crop_backbone)
         side, features = arm.crop // _STRIDE, self.backbone.channels[5]
         self.head = SidesHead(_Neck(self.backbone, arm.head_width), arm.head_width, side)
-        self.norm = nn.BatchNorm1d(features)
+        self.norm = _Norm(features)
         self.species = nn.Linear(features, classes + 1)
         self.quality = nn.Linear(features, 1)
         offsets = (cell_centres(side // 2, side // 2) - 0.5) / _POOLING_SPREAD

@@ -45,7 +45,7 @@ def _taught(teacher: Dinov2Network, data: TrainingSet, boxes: int) -> Hints:
     graph, device = teacher.crop_graph().eval(), teacher.species.weight.device
     likeness, descriptions = np.zeros((boxes, SIDE, SIDE), np.float32), torch.zeros(boxes, graph.species.in_features)
     counts, first = torch.zeros(boxes, 1), 0
-    for example in progress(data.examples, "Asking the teacher"):
+    for example in progress([each for each in data.examples if len(each.xyxy_norm)], "Asking the teacher"):
         picture = data.pictures.read(example.file)
         for pixels, target in loosened_crops(picture, example, teacher.crops, teacher.arm.crops_per_box, data.seed):
             features, row = (

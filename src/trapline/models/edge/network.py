@@ -1,10 +1,12 @@
 """Two small pretrained backbones: one proposes boxes, the other places each and names its species."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import torch
 from torch import nn
 
+from trapline.errors import TraplineError
 from trapline.models.edge.arm import EdgeArm
 from trapline.models.edge.graphs import CropGraph, FrameGraph
 from trapline.models.manifest import Crops, Inputs
@@ -35,6 +37,12 @@ class EdgeNetwork(Network):
         return [layer for convolutions in layers for layer in convolutions[:_FLOAT_LAYERS]]
 
     def load_pretrained(self, source: bool | str) -> None:
+        names = sorted({self.arm.frame_backbone, self.arm.crop_backbone})
+        if isinstance(source, str) and len(names) > 1 and Path(source).expanduser().is_file():
+            raise TraplineError(
+                f"{source} is one file, but this arm has two backbones. Set 'pretrained' to a folder that holds "
+                f"{' and '.join(f'{name}.safetensors' for name in names)}."
+            )
         self.frame.backbone.load_pretrained(source)
         self.crop.backbone.load_pretrained(source)
 
