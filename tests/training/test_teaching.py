@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pandas as pd
+import pytest
 
 from tests.conftest import small_params
 from trapline.cluster import tasks
@@ -13,11 +14,15 @@ from trapline.data.boxes import XYXY, iou
 from trapline.data.catalog import Catalog
 from trapline.data.detections import UNKNOWN
 from trapline.data.pictures import Pictures
+from trapline.errors import TraplineError
 from trapline.files import read_json
 from trapline.inference.detector import Detector
 from trapline.models.families import SHIPPED_ARMS
 from trapline.models.manifest import Manifest
-from trapline.training.teaching import labelled_by, sure_labels
+from trapline.stages.train import train
+from trapline.store import Store
+from trapline.training.held_out import HELD_OUT
+from trapline.training.teaching import labelled_by, refuse_stale_teacher, sure_labels
 
 SHORT = {"epochs": 1, "batch_size": 2}
 
@@ -67,4 +72,30 @@ def test_on_kubeflow_a_teacher_is_trained_once_and_then_its_student(prepared, tm
         tasks.train(settings[arm], out[arm], out["teachers"], **given)
         assert out[arm].metadata["arm"] == Manifest.load(out[arm].path).arm == arm
     assert [call.args[-1] for call in tasks.run_stage.call_args_list] == ["dinov2", "edge"]
-    assert read_json(tmp_path / "edge" / "history.json")[-1]["metrics"]["crops/hint"] > 0
+    assert read_json(tmp_path / "edge" / "history.json")[-1]["metrics"]["crops-qat/hint"] > 0
+
+
+def test_a_teacher_of_other_classes_or_of_a_camera_now_held_out_is_refused(trained):
+    teacher, now = trained.path("model", "dinov2"), Catalog.load(trained.path("located")).fully_labelled()
+    refuse_stale_teacher(teacher, now)
+    renamed = replace(now, boxes=now.boxes.replace({"label": {now.classes[0]: "quoll"}}))
+    moved = replace(now, images=now.images.replace({"camera_id": {now.images["camera_id"][0]: "another"}}))
+    for changed in renamed, moved:
+        with pytest.raises(TraplineError, match="Train dinov2 again"):
+            refuse_stale_teacher(teacher, changed)
+
+
+def test_a_dinov2_student_learns_from_unreviewed_images_and_audits_only_the_given_labels(trained, tmp_path):
+    everything, located = Catalog.load(trained.path("splits")), Catalog.load(trained.path("located"))
+    given = located.where(~located.images["camera_id"].duplicated() | ~located.images.index.isin(range(0, 999, 2)))
+    hidden = located.where(~located.images["file"].isin(given.images["file"]))
+    Catalog.concat(given, unreviewed(hidden), everything.in_splits("cis_val")).save(tmp_path / "splits")
+    given.save(tmp_path / "located")
+    arms = {"dinov2": SHIPPED_ARMS["dinov2"].shrunk().model_dump(mode="json")}
+    arms["pupil"] = arms["dinov2"] | SHORT | {"teacher": "dinov2", "batch_size": 32, "crops_per_box": 1}
+    inputs = {name: trained.path(name) for name in ("catalog", "augmented")}
+    inputs |= {name: tmp_path / name for name in ("splits", "located")} | {"teacher": trained.path("model", "dinov2")}
+    params = small_params(active=list(arms), arms=arms)
+    sections = params.train, params.ingest, params.split, params.seed
+    train("pupil", params.arm("pupil"), *sections, store=Store(tmp_path / "store", 0), out=tmp_path, **inputs)
+    assert set(pd.read_parquet(tmp_path / HELD_OUT)["file"]) == set(given.fully_labelled().boxes["file"])

@@ -20,7 +20,7 @@ from trapline.training.held_out import save_held_out
 from trapline.training.learner import EpochListener
 from trapline.training.params import TrainParams
 from trapline.training.recipe import Recipe
-from trapline.training.teaching import labelled_by
+from trapline.training.teaching import labelled_by, refuse_stale_teacher
 
 
 def train(
@@ -51,6 +51,7 @@ def train(
     recipe = Recipe(arm_name, arm, pictures, ingest.max_side, seed, store, code_hash("train"), params.devices, out)
     lessons = originals
     if teacher:
+        refuse_stale_teacher(teacher, originals)
         recipe = replace(recipe, teacher=teacher)
         lessons = Catalog.concat(originals, labelled_by(Detector.load(teacher, store), everything, pictures))
     fitted, history = recipe.train(lessons, copies, judged(val), choose_epoch=True, on_epoch=on_epoch)
@@ -64,5 +65,7 @@ def train(
     else:
         manifest = calibrate(manifest, fitted.truth, fitted.detections())
     save_model(fitted.network, manifest, out)
-    save_held_out(fitted.network.held_out_species(), originals, manifest.classes, out)
+    given = set(originals.images["file"].tolist())  # A teacher's labels are not audited.
+    held_out = {file: species for file, species in fitted.network.held_out_species().items() if file in given}
+    save_held_out(held_out, originals, manifest.classes, out)
     write_json(out / "history.json", history)

@@ -1,18 +1,32 @@
 """Labels from a teacher, for the images of the train split that nobody has reviewed."""
 
+from pathlib import Path
+
 import pandas as pd
 
 from trapline.data.boxes import XYXY
 from trapline.data.catalog import Catalog, among
 from trapline.data.detections import UNKNOWN, best_species
 from trapline.data.pictures import Pictures
+from trapline.errors import TraplineError
 from trapline.inference.catalogued import detect_images
 from trapline.inference.detector import Detector
+from trapline.models.manifest import Manifest, camera_hash
 from trapline.progress import say
 
 _SURE_SPECIES = 0.5
 _DOUBT = 0.4
 """Of the teacher's threshold. A box between this and the threshold is neither an animal nor background."""
+
+
+def refuse_stale_teacher(teacher: Path, train: Catalog) -> None:
+    """A student that is trained alone may find a teacher from before the labels or the split changed."""
+    manifest, cameras = Manifest.load(teacher), set(map(camera_hash, train.images["camera_id"].unique()))
+    if manifest.classes != train.classes or not cameras.issuperset(manifest.cameras):
+        raise TraplineError(
+            f"The teacher in {teacher} learnt other classes, or from cameras that are no longer in train. "
+            f"Train {manifest.arm} again, as `trapline run` does."
+        )
 
 
 def labelled_by(teacher: Detector, catalog: Catalog, pictures: Pictures) -> Catalog:
