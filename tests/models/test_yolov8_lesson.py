@@ -2,6 +2,7 @@
 
 import pickle
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -129,3 +130,8 @@ def test_the_improved_network_resumes_to_the_same_weights(data, tmp_path):
         fit(build(**recipe), data, checkpoint, on_epoch=stop)
     assert fit(resumed, data, checkpoint) == fit(whole, data)
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
+
+
+def test_a_lesson_takes_no_teacher_into_its_workers(data):
+    taught = replace(data, teacher=build())
+    assert len(pickle.dumps(first_lesson(taught).augmentation)) < 100_000

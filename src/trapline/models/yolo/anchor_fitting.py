@@ -1,11 +1,9 @@
 """Anchors fitted to the training boxes by k-means, and their best possible recall. Sizes are `… × 2`, width first."""
 
-import io
-
 import numpy as np
-from PIL import Image
 from scipy.cluster.vq import kmeans
 
+from trapline.data.decoding import open_image
 from trapline.models.network import TrainingSet
 from trapline.progress import progress
 
@@ -19,7 +17,7 @@ def box_sizes_px(data: TrainingSet, image_size: int) -> np.ndarray:
     for example in progress(
         [each for each in data.examples if len(each.class_ids) and not each.augmented], "Measuring"
     ):
-        picture_wh = np.array(Image.open(io.BytesIO(data.pictures.encoded(example.file))).size)
+        picture_wh = np.array(open_image(data.pictures.encoded(example.file)).size)
         sizes.append((example.xyxy_norm[:, 2:] - example.xyxy_norm[:, :2]) * picture_wh * image_size / picture_wh.max())
     return np.concatenate(sizes).clip(min=1)
 

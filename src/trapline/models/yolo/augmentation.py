@@ -22,7 +22,8 @@ class Augmentation:
     cache = "ram"  # Has `Mosaic` choose among all pictures, not among those that this process read last.
 
     def __init__(self, data: TrainingSet, arm: YoloArm) -> None:
-        self.data, self.size = data, arm.image_size
+        # Not `data` itself, whose teacher would be copied into every worker.
+        self.examples, self.pictures, self.size = data.examples, data.pictures, arm.image_size
         self._mosaic = Mosaic(self, self.size, p=arm.mosaic)
         warp = RandomPerspective(translate=arm.translate, scale=arm.zoom, size=(self.size, self.size))
         # RandomHSV takes RGB for BGR, which only mirrors the hue circle: the jitter is the same.
@@ -31,7 +32,7 @@ class Augmentation:
         self._room = DECODED_BYTES
 
     def __len__(self) -> int:
-        return len(self.data.examples)
+        return len(self.examples)
 
     def __call__(self, index: int, mosaic: bool, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A square of pixels, its boxes' class ids, and their corners in pixels."""
@@ -42,7 +43,7 @@ class Augmentation:
         return labels["img"], labels["cls"][:, 0], labels["instances"].bboxes
 
     def get_image_and_label(self, index: int) -> dict[str, Any]:
-        example, picture = self.data.examples[index], self._picture(index)
+        example, picture = self.examples[index], self._picture(index)
         no_outlines = np.zeros((0, 0, 2), np.float32)
         return {
             "img": picture,
@@ -55,7 +56,7 @@ class Augmentation:
     def _picture(self, index: int) -> np.ndarray:
         if index in self._decoded:
             return self._decoded[index]
-        picture = self.data.pictures.read(self.data.examples[index].file, self.size)
+        picture = self.pictures.read(self.examples[index].file, self.size)
         if max(picture.shape[:2]) < self.size:
             picture = rescale(picture, self.size / max(picture.shape[:2]))
         if picture.nbytes <= self._room:
