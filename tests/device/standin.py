@@ -31,6 +31,7 @@ class Device:
     def __init__(self, name="Orin", version="10.3.0"):
         self.name, self.version = name, version
         self.memory, self.queue, self.builds, self.runs, self.is_full = {}, [], 0, 0, False
+        self.has_old_driver = False
         self.spoil = lambda precision, outputs: outputs
         self._thread, self._next = threading.local(), _BASE
 
@@ -110,6 +111,14 @@ class Device:
             def __init__(self, min_severity):
                 assert min_severity is Logger.ERROR
 
+        def start(logger):
+            assert isinstance(logger, Logger)
+            if device.has_old_driver:
+                raise TypeError("pybind11::init(): factory function returned nullptr")
+
+        plugins = []
+        trt.init_libnvinfer_plugins = lambda logger, namespace: plugins.append(namespace) or True
+
         class Network:
             def __init__(self, flags):
                 self.flags, self.model = flags, None
@@ -155,7 +164,7 @@ class Device:
 
         class Builder:
             def __init__(self, logger):
-                assert isinstance(logger, Logger)
+                start(logger)
 
             def create_network(self, flags=0):
                 return Network(flags)
@@ -175,9 +184,10 @@ class Device:
 
         class Runtime:
             def __init__(self, logger):
-                assert isinstance(logger, Logger)
+                start(logger)
 
             def deserialize_cuda_engine(self, serialized_engine):
+                assert plugins == [""], "an engine with a RoiAlign would not load"
                 head, _, model = serialized_engine.partition(b"\n")
                 *made_for, precision = json.loads(head)
                 return _Engine(device, trt, model, precision) if made_for == [device.name, device.version] else None

@@ -97,6 +97,9 @@ def test_predict_says_why_it_falls_back_to_the_cpu(plug_in, tmp_path, capsys, mo
     device.is_full = True
     predict(tmp_path, export)
     assert "CUDA_ERROR_OUT_OF_MEMORY" in capsys.readouterr().err
+    device.has_old_driver = True
+    predict(tmp_path, export, "old driver.json")
+    assert "can't start CUDA" in capsys.readouterr().err
     monkeypatch.setitem(sys.modules, "tensorrt", None)
     predict(tmp_path, export, "without.json")
     assert "pip install tensorrt" in capsys.readouterr().err

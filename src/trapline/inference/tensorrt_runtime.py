@@ -37,7 +37,7 @@ def import_tensorrt() -> Any:
 def build_plan(graph: Path, precision: str) -> Plan:
     trt = import_tensorrt()
     open_gpu().enter()
-    major, builder = _release(trt)[0], trt.Builder(_logger(trt))
+    major, builder = _release(trt)[0], _start(trt, trt.Builder)
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH) if major < 10 else 0)
     parser = trt.OnnxParser(network, _logger(trt))
     if not parser.parse(graph.read_bytes()):
@@ -63,7 +63,7 @@ class TensorRtRuntime:
         trt = import_tensorrt()
         self._gpu, self._turn = open_gpu(), threading.Lock()
         self._gpu.enter()
-        self._runtime = trt.Runtime(_logger(trt))
+        self._runtime = _start(trt, trt.Runtime)
         self._graphs = {name: self._load(trt, plan) for name, plan in plans.items()}
 
     def input_hw(self, graph: str) -> tuple[int, ...]:
@@ -103,6 +103,15 @@ class _Loaded(NamedTuple):
     outputs: list[Tensor]
 
 
+def _start(trt: Any, kind: Any) -> Any:
+    try:
+        return kind(_logger(trt))
+    except TypeError as error:  # The bindings' way to say that CUDA didn't start.
+        raise TraplineError(
+            f"TensorRT {trt.__version__} can't start CUDA. It may be for a newer one than the driver's. {_INSTALL}"
+        ) from error
+
+
 def _release(trt: Any) -> tuple[int, ...]:
     return tuple(int(part) for part in trt.__version__.split(".")[:2])
 
@@ -110,4 +119,6 @@ def _release(trt: Any) -> tuple[int, ...]:
 @cache
 def _logger(trt: Any) -> Any:
     """TensorRT keeps the first that it is given for as long as the process lives."""
-    return trt.Logger(trt.Logger.ERROR)
+    logger = trt.Logger(trt.Logger.ERROR)
+    trt.init_libnvinfer_plugins(logger, "")  # RoiAlign is a plugin. Only the parser would load those by itself.
+    return logger
