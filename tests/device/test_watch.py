@@ -201,6 +201,37 @@ def test_a_projects_copy_is_named_by_its_version(site):
     assert site.next_entry()["model"] == "trapline version 7"
 
 
+def test_a_bundle_that_mixes_two_versions_is_refused(site, capsys):
+    """Or a cut INT8 would give way to the next version's FP32, which would be logged under this one's number."""
+    shutil.rmtree(site.export)
+    write_bundle(site.export, weights="sixth")
+    write_json(site.export / "version.json", {"model": "trapline", "version": "6", "weights": "sixth"})
+    site.wait()
+    write_export(site.export / "fp32", weights="seventh")
+    (site.export / "int8" / "frame.cpu.onnx").write_bytes(b"")
+    entry = site.next_entry()
+    assert (entry["model"], entry["weights_hash"]) == ("trapline version 6", "sixth")
+    assert "mixes two models" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("slow", ["find_model", "_verified"])
+def test_a_registry_or_a_build_that_takes_long_to_fail_leaves_time_for_the_files(site, monkeypatch, slow):
+    calls = []
+
+    def fail(*_, **__):
+        site.clock.now += 1000
+        calls.append(site.clock.now)
+        raise trapline.TraplineError("It timed out.")
+
+    write_export(site.export, weights="next")
+    site.watch.service._is_remote = slow == "find_model"
+    site.clock.now += 100
+    monkeypatch.setattr(service, slow, fail)
+    assert (site.next_entry()["weights_hash"], len(calls)) == ("c0104125", 1)
+    site.wait(601)
+    assert len(calls) == 2
+
+
 def test_on_tensorrt_a_new_export_gets_its_engine_before_it_serves(site, plug_in):
     device = plug_in()
     trapline.engine(site.export)

@@ -99,7 +99,7 @@ def predict(
     with open_journal(out.parent) as journal:
         with closing(Looker(loaded, source, journal, video_fps).rows()) as rows:
             files = file_table(rows, source.name)
-        threshold = manifest.threshold if threshold is None else threshold
+        threshold = loaded.manifest.threshold if threshold is None else threshold
         results = Results(files, source, journal, loaded.manifest, model_name, threshold, time_consistency)
         for output in outputs:
             output.write(results)

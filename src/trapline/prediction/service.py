@@ -54,6 +54,7 @@ class Service:
             self._take_offer()
         except (OSError, TraplineError) as error:
             self._tell(f"Keeping {self.name}. {describe(error)}")
+        self._asked = time.monotonic()  # From the end, or a registry that takes minutes to fail leaves files no time.
 
     def _resume(self) -> None:
         record = read_json(self._home / _RECORD)
@@ -63,28 +64,26 @@ class Service:
             self._serve(model, record["name"], record["signature"])
 
     def _take_offer(self) -> None:
-        self._asked = time.monotonic()
         bundle, name = find_model(self._wanted, Path.cwd())
         signature = _signature(bundle, name)
-        if signature == self._serving or (signature == self._refused[0] and self._asked < self._refused[1]):
+        if signature == self._serving or (signature == self._refused[0] and time.monotonic() < self._refused[1]):
             return
-        self._refused = signature, self._asked + RETRY_S
         offered = forms(bundle, build=self._serving is not None and self.model.on_engine)
         copy = self._home / f"model-{signature}"
         try:
             model = first_that_works([partial(self._copied, *form, copy) for form in offered])
             if _signature(bundle, name) != signature:
                 raise TraplineError(f"{bundle} changed while it was checked. It will be checked again.")
+            sync(*copy.rglob("*"), copy)
+            record = {"source": self._source, "copy": copy.name, "name": name, "signature": signature}
+            write_json(self._home / _RECORD, record)
         except (OSError, TraplineError):
+            self._refused = signature, time.monotonic() + RETRY_S
             shutil.rmtree(copy, ignore_errors=True)
             raise
-        sync(*copy.rglob("*"), copy)
-        write_json(
-            self._home / _RECORD, {"source": self._source, "copy": copy.name, "name": name, "signature": signature}
-        )
-        sync(self._home / _RECORD, self._home)
         self._refused = "", -math.inf
         self._serve(model, name, signature)
+        sync(self._home / _RECORD, self._home)
         for old in set(self._home.glob("model-*")) - {copy}:
             shutil.rmtree(old, ignore_errors=True)
 

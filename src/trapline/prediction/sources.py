@@ -88,7 +88,7 @@ class Folder:
     def stamp(self, file: str) -> tuple[int, int] | None:
         """Its size and the time of its last change, in nanoseconds; None if it is gone."""
         try:
-            status = (self.root / self._names[file]).stat()
+            status = os.stat(f"{self.root}/{self._names[file]}")  # noqa: PTH116 (a watch asks this of every file)
         except OSError:
             return None
         return status.st_size, status.st_mtime_ns
@@ -126,14 +126,23 @@ def _walk(root: Path, tell: Callable[[str], None]) -> Iterator[str]:
         except OSError as error:
             tell(f"{folder} can't be listed ({error.strerror}), so its files are in no output.")
             continue
+        prefix = "".join(f"{part}/" for part in folder.relative_to(root).parts)
         for entry in entries:
             if is_clutter(entry.name):
                 continue
-            path = Path(entry.path)
-            if os.path.isdir(entry):  # noqa: PTH112 (it is False for a link to itself, and for a locked entry)
+            if not _is_plain_file(entry) and os.path.isdir(entry):  # noqa: PTH112 (False for a loop or a locked one)
+                path = Path(entry.path)
                 if not entry.is_symlink():
                     folders.append(path)
                 elif path.resolve() not in root.resolve().parents:
                     links.append(path)
             elif is_media(entry.name):
-                yield path.relative_to(root).as_posix()
+                yield prefix + entry.name
+
+
+def _is_plain_file(entry: "os.DirEntry[str]") -> bool:
+    """Most file systems say so in the listing, which saves asking about each."""
+    try:
+        return entry.is_file(follow_symlinks=False)
+    except OSError:
+        return False

@@ -28,7 +28,7 @@ POLL_S = 0.5
 BATCH = 32
 """Files between two writes to the disk."""
 _REST = 10
-"""Times as long as listing the folder took, so that a large one does not keep a core busy."""
+"""From one listing of the folder to the next, in times its length, so that a large one does not keep a core busy."""
 
 
 def watch_folder(
@@ -72,7 +72,7 @@ class Watch:
         started = time.perf_counter()
         folder = Folder(self.root, self._tell_once)
         due = self._arrivals.due(folder)
-        rest = max(POLL_S, _REST * (time.perf_counter() - started))
+        next_listing = started + max(POLL_S, _REST * (time.perf_counter() - started))
         for start in range(0, len(due), BATCH):
             if start:
                 self.service.refresh()
@@ -81,7 +81,7 @@ class Watch:
                 self.log.append(entries)
                 shown = sum(bool(entry["detections"]) for entry in entries)
                 say(f"Logged {len(entries)}, up to {entries[-1]['file']}: {shown} with something.")
-        return 0 if due else rest
+        return max(0, next_listing - time.perf_counter())
 
     def _entries(self, folder: Folder) -> Iterator[Entry]:
         model, name = self.service.model, self.service.name

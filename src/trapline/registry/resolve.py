@@ -4,7 +4,7 @@ from pathlib import Path
 
 from trapline.errors import TraplineError
 from trapline.models.manifest import Manifest
-from trapline.registry.bundle import runnable
+from trapline.registry.bundle import exports_in, runnable, runnables
 from trapline.registry.local import LocalChampion, version_record
 
 SCHEME = "models:/"
@@ -23,6 +23,12 @@ def find_model(model: str | Path | None, project: Path) -> tuple[Path, str]:
         )
     folder = LocalChampion(project).folder if model is None else Path(model).expanduser()
     manifest, record = Manifest.load(runnable(folder)), version_record(folder)
+    parts = {*exports_in(folder), *runnables(folder)}
+    if others := [part.name for part in parts if Manifest.load(part).weights_hash != manifest.weights_hash]:
+        raise TraplineError(
+            f"{folder} mixes two models: {min(others)}/ has other weights than {runnable(folder).name}/. Let its copy "
+            "finish, or delete it and copy it again."
+        )
     if record and record["weights"] == manifest.weights_hash:  # Halfway through a copy, they are of two versions.
         return folder, f"{record['model']} version {record['version']}"
     return folder, f"{manifest.arm} {manifest.weights_hash[:8]}"
