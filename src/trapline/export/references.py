@@ -3,21 +3,27 @@
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from trapline.data.catalog import Catalog
+from trapline.data.catalog import VAL_SPLITS, Catalog
 from trapline.data.decoding import encode_jpeg
 from trapline.data.detections import best_species
+from trapline.data.labels import category
 from trapline.data.privacy import files_with_people, with_people
+from trapline.evaluation.sampling import spread
 from trapline.export.verification import Reference
 from trapline.inference.agreement import agreement, tolerance_of
 from trapline.inference.detector import Detector
 from trapline.inference.references import detect_each, write_references
+from trapline.models.manifest import Manifest
 from trapline.progress import say
 
 MOST_BYTES = 110_000
 """Of the pictures. Their detections take a quarter of that at most."""
 _SIDE, _QUALITY = 384, 60
+_BANNER = 1 / 8
+"""Of the height, cut from the top and the bottom: a banner may print the camera's name or its coordinates."""
 _PICTURES = {"fp32": 6, "fp16": 6, "int8": 10}
 _CANDIDATES = 24
 """For a lower precision, which keeps those where rounding changes least."""
@@ -28,8 +34,17 @@ def store_references(
 ) -> dict[str, int]:
     """Give each export, by precision, its `references/`, and say how many pictures each got."""
     catalog = with_people(catalog, people)
-    files = _candidates(reference, catalog)[: _CANDIDATES if len(exports) > 1 else _PICTURES["fp32"]]
-    jpegs = {file: encode_jpeg(reference.pictures.read(file, _SIDE), _QUALITY) for file in files}
+    showable = _showable(catalog, reference.detections)
+    files = _surest(reference, showable)
+    wanted = _CANDIDATES if len(exports) > 1 else _PICTURES["fp32"]
+    if len(files) < _PICTURES["fp32"]:  # Most of val is empty, or has people.
+        rest = showable.where(~showable.images["file"].isin(reference.truth.images["file"]))
+        rest = rest.where(rest.images["file"].isin(spread(rest.images, seed=0)["file"][: wanted - len(files)]))
+        more = Reference.of(Detector.load(exports["fp32"]), rest, reference.pictures)
+        showable = _showable(showable, more.detections)
+        files = _surest(reference, showable) + _surest(more, showable)
+    files = files[:wanted]
+    jpegs = {file: encode_jpeg(_without_banners(reference.pictures.read(file, _SIDE)), _QUALITY) for file in files}
     found = {precision: detect_each(Detector.load(folder), jpegs) for precision, folder in exports.items()}
     hidden = set().union(*(files_with_people(catalog, each) for each in found.values()))
     counts = {}
@@ -37,7 +52,7 @@ def store_references(
         steadiness = {
             file: agreement(_of(found["fp32"], file), _of(found[precision], file), reference.threshold, within)
             for file in files
-            for within in [tolerance_of(precision)]
+            for within in [tolerance_of(Manifest.load(folder))]
             if file not in hidden
         }
         ranked = sorted(filter(steadiness.get, steadiness), key=lambda file: -(steadiness[file] or 0))
@@ -49,13 +64,29 @@ def store_references(
     return counts
 
 
-def _candidates(reference: Reference, catalog: Catalog) -> list[str]:
-    """The pictures that the model is surest of, a species at a time. None may show a person."""
-    hidden = files_with_people(catalog, reference.detections) | set(catalog.images.loc[catalog.unnamed, "file"])
+def _showable(catalog: Catalog, detections: pd.DataFrame) -> Catalog:
+    """The train and val pictures that are labelled as an animal, and may hold no person and no vehicle.
+
+    What a model finds in one that is labelled empty may be a person whom it never learnt.
+    """
+    labels, files = catalog.labels, catalog.images["file"]
+    is_animal = labels["label"].isin([label for label in catalog.species if category(label) == "animal"])
+    hidden = files_with_people(catalog, detections).union(labels.loc[~is_animal, "file"])
+    shown = files.isin(set(labels["file"]) - hidden) & ~catalog.unnamed
+    return catalog.where(shown & catalog.images["split"].isin(["train", *VAL_SPLITS]))
+
+
+def _surest(reference: Reference, showable: Catalog) -> list[str]:
+    """The pictures that the model is surest of, a species at a time."""
     best = best_species(reference.detections).drop_duplicates("file")
-    best = best[~best["file"].isin(hidden)].sort_values("confidence", ascending=False, kind="stable")
+    best = best[best["file"].isin(showable.images["file"])].sort_values("confidence", ascending=False, kind="stable")
     best = best.assign(weak=best["confidence"] < reference.threshold, turn=best.groupby("label").cumcount())
     return list(best.sort_values(["weak", "turn"], kind="stable")["file"])
+
+
+def _without_banners(picture: np.ndarray) -> np.ndarray:
+    rows = round(len(picture) * _BANNER)
+    return picture[rows : len(picture) - rows]
 
 
 def _of(detections: pd.DataFrame, file: str) -> pd.DataFrame:

@@ -19,6 +19,8 @@ from trapline.models.manifest import MANIFEST, Manifest
 REFERENCES = "references"
 MIN_AGREEMENT = 0.8
 """Of a dozen boxes, one may go to a neighbouring candidate when another processor rounds differently."""
+MIN_INT8_AGREEMENT = 0.7
+"""Its gate already lets one box in seven differ, and a dozen boxes are a small sample."""
 _DETECTIONS, _PARTS = "detections.json", "parts.json"
 _COMPARED_BOXES, _STORED_BOXES, _STORED_SPECIES = 8, 20, 2
 
@@ -73,18 +75,21 @@ def read_references(export: Path) -> tuple[dict[str, bytes], pd.DataFrame, float
 def check_references(detector: Detector, export: Path, runtime: str) -> float:
     """The share of detections that it repeats. Too small a share is an error."""
     jpegs, expected, threshold = read_references(export)
-    same = agreement(expected, detect_each(detector, jpegs), threshold, tolerance_of(detector.manifest.precision)) or 0
-    if same < MIN_AGREEMENT:
+    same = agreement(expected, detect_each(detector, jpegs), threshold, tolerance_of(detector.manifest)) or 0
+    if same < (least := MIN_INT8_AGREEMENT if detector.manifest.precision == "int8" else MIN_AGREEMENT):
         raise TraplineError(
             f"{export} repeats only {same:.0%} of its reference detections in {runtime}; it must repeat "
-            f"{MIN_AGREEMENT:.0%}. Copy the export again, or use another precision."
+            f"{least:.0%}. Copy the export again, or use another precision."
         )
     return same
 
 
 def _require_references(export: Path) -> None:
     if not has_references(export):
-        raise TraplineError(f"{export} has no {REFERENCES}/ to be checked against. Copy the whole of an export.")
+        raise TraplineError(
+            f"{export} has no {REFERENCES}/ to be checked against. Copy the whole of an export. One gets none if its "
+            "model finds nothing in the pictures of animals with no person."
+        )
 
 
 def _parts(export: Path) -> dict[str, str]:
