@@ -8,6 +8,7 @@ import timm
 import torch
 from safetensors.torch import save_file
 from torch import nn
+from torch.overrides import TorchFunctionMode
 from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights, MaskRCNN_ResNet50_FPN_Weights
 from torchvision.models.detection import fasterrcnn_resnet50_fpn as torchvision_faster_rcnn
 from torchvision.ops import MultiScaleRoIAlign, deform_conv2d
@@ -26,6 +27,7 @@ from trapline.models.network import TrainingSet
 from trapline.models.rcnn import search
 from trapline.models.rcnn.deformable import DeformableConv
 from trapline.models.rcnn.fixed_shapes import STRIDES, pooled
+from trapline.project.params_file import params_here
 from trapline.store import Store
 from trapline.training.examples import training_examples
 
@@ -212,6 +214,53 @@ def test_a_batch_of_empty_frames_teaches_background(name):
     losses = network.losses(pixels, [nothing | {"proposals": each} for each in network.searched(pixels)])
     sum(losses.values()).backward()
     assert all(value.grad.isfinite().all() for value in network.parameters())
+
+
+def test_the_cpu_preset_shrinks_a_frame_that_params_yaml_spells_out_and_not_one_that_was_changed(tmp_path):
+    settings = {"active": ["faster-rcnn", "mask-rcnn"], "arms.*.preset": "cpu", "arms.mask-rcnn.frame_hw": [96, 128]}
+    arms = params_here(settings, tmp_path).arms
+    assert (arms["faster-rcnn"].frame_hw, arms["mask-rcnn"].frame_hw) == ((192, 256), (96, 128))
+
+
+def a_thin_animal_far_to_the_right(name):
+    torch.manual_seed(0)
+    network = SHIPPED_ARMS[name].shrunk().model_copy(update={"frame_hw": (64, 640), "regions": 8}).build(1)
+    pixels, box = torch.randint(0, 256, (1, 64, 640, 3), dtype=torch.uint8), torch.tensor([[602.5, 10, 605, 40]])
+    target = {"boxes": box, "labels": torch.tensor([1]), "masks": pixels[..., 0] // 128, "proposals": box - 9}
+    return network, pixels, target
+
+
+def test_under_a_gpus_bfloat16_anchors_and_boxes_keep_their_pixels():
+    (network, pixels, target), seen = a_thin_animal_far_to_the_right("deformable-mask-rcnn"), []
+    network.rpn.anchor_generator.register_forward_hook(lambda _module, _inputs, output: seen.append(output[0]))
+    network.roi_heads.box_roi_pool.register_forward_pre_hook(lambda _module, inputs: seen.append(inputs[1][0]))
+    with torch.autocast("cpu", torch.bfloat16):
+        losses = network.losses(pixels, [target])
+    anchors, regions = seen
+    assert anchors.tolist() == network.anchors.tolist()
+    assert target["boxes"][0].tolist() in regions.tolist()
+    assert sum(losses.values()).isfinite()
+
+
+@pytest.mark.parametrize("name", ["rcnn", "mask-rcnn"])
+def test_a_gpus_determinism_is_off_while_regions_are_pooled_and_on_again_after(name):
+    """While it is on, torchvision puts a far slower function in its kernel's place."""
+    (network, pixels, target), modes = a_thin_animal_far_to_the_right(name), []
+
+    class Watching(TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            if func is torch.ops.torchvision.roi_align:
+                modes.append(torch.get_deterministic_debug_mode())
+            return func(*args, **(kwargs or {}))
+
+    torch.set_deterministic_debug_mode("warn")
+    try:
+        with Watching(), torch.no_grad():
+            network.losses(pixels, [target])
+            network.eval()(pixels)
+        assert (set(modes), torch.get_deterministic_debug_mode()) == ({0}, 1)
+    finally:
+        torch.set_deterministic_debug_mode("default")
 
 
 def test_an_arm_with_no_export_says_so_first_and_still_passes_through_every_stage(prepared, sample, tmp_path, capsys):

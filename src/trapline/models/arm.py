@@ -42,5 +42,9 @@ def with_preset(kind: type[Arm], recipe: Any, preset: dict[str, Any]) -> Any:
     """A recipe that says `preset: cpu`, with the preset's values for whatever is still at its default."""
     if not isinstance(recipe, dict) or recipe.get("preset") != "cpu":
         return recipe
-    changed = {key for key in preset if key in recipe and recipe[key] != kind.model_fields[key].default}
-    return recipe | {key: value for key, value in preset.items() if key not in changed}
+
+    def is_default(key: str) -> bool:
+        value = recipe.get(key, default := kind.model_fields[key].default)
+        return default == (tuple(value) if isinstance(value, list) else value)  # YAML has no tuples.
+
+    return recipe | {key: value for key, value in preset.items() if is_default(key)}

@@ -6,6 +6,8 @@ from torch import Tensor
 from torchvision.models.detection.rpn import RegionProposalNetwork
 from torchvision.ops import MultiScaleRoIAlign, nms, roi_align
 
+from trapline.models.rcnn.kernels import native_roi_align
+
 STRIDES = (4, 8, 16, 32)
 _CANONICAL_STRIDE = 16
 _LAST = -1e4
@@ -51,4 +53,5 @@ def pooled(pool: MultiScaleRoIAlign, levels: list[Tensor], xyxy_px: Tensor) -> T
     scales = torch.tensor([[1 / stride] for stride in STRIDES]).to(sides)
     shifts = torch.tensor([[0, top, 0, top] for top in tops[:-1]]).to(sides)
     rois = F.pad(xyxy_px * scales[chosen] + shifts[chosen], (1, 0))
-    return roi_align(torch.cat(sheets, dim=2), rois, pool.output_size, sampling_ratio=pool.sampling_ratio)
+    with native_roi_align():
+        return roi_align(torch.cat(sheets, dim=2), rois, pool.output_size, sampling_ratio=pool.sampling_ratio)

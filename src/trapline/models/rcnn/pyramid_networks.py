@@ -17,6 +17,7 @@ from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
 from trapline.models.network import Lesson, TrainingSet
 from trapline.models.rcnn.arm import RcnnArm
 from trapline.models.rcnn.fixed_shapes import STRIDES, best_proposals, pooled
+from trapline.models.rcnn.kernels import native_roi_align
 from trapline.models.rcnn.lesson import Target
 from trapline.models.rcnn.two_stage import TwoStage, batched
 from trapline.progress import say
@@ -24,6 +25,8 @@ from trapline.progress import say
 _LEVELS = [str(level) for level in range(len(STRIDES))]
 _BOX_CELLS, _MASK_CELLS = 7, 14
 _SHAPES = (0.5, 1.0, 2.0)
+_Proposed = tuple[list[Tensor], dict[str, Tensor]]
+"""Each picture's regions, and the losses of proposing them."""
 
 
 class FastRcnn(TwoStage):
@@ -39,7 +42,11 @@ class FastRcnn(TwoStage):
         return batched([self._judged(levels, *each) for each in enumerate(self.searched(pixels))])
 
     def losses(self, pixels: Tensor, targets: list[Target]) -> dict[str, Tensor]:
-        return self._region_losses(self._pyramid(pixels), [target["proposals"] for target in targets], targets)
+        pyramid = {level: maps.float() for level, maps in self._pyramid(pixels).items()}
+        # torchvision gives anchors and boxes the maps' type, and bfloat16 has only every fourth pixel from 512 on.
+        with torch.autocast(pixels.device.type, enabled=False), native_roi_align():
+            proposals, losses = self._training_proposals(pyramid, targets)
+            return losses | self.roi_heads(pyramid, proposals, [self.arm.frame_hw] * len(targets), targets)[1]
 
     def _pool(self, cells: int) -> MultiScaleRoIAlign:
         """Regions go to levels as in Lin et al. 2017, whose 224 pixels belong with anchors from 32 on."""
@@ -52,10 +59,8 @@ class FastRcnn(TwoStage):
         heads, own = self.roi_heads, [level[picture : picture + 1] for level in levels[: len(STRIDES)]]
         return self.candidates(regions, *heads.box_predictor(heads.box_head(pooled(heads.box_roi_pool, own, regions))))
 
-    def _region_losses(
-        self, pyramid: dict[str, Tensor], proposals: list[Tensor], targets: list[Target]
-    ) -> dict[str, Tensor]:
-        return self.roi_heads(pyramid, proposals, [self.arm.frame_hw] * len(targets), targets)[1]
+    def _training_proposals(self, pyramid: dict[str, Tensor], targets: list[Target]) -> _Proposed:
+        return [target["proposals"] for target in targets], {}
 
 
 class FasterRcnn(FastRcnn):
@@ -86,10 +91,8 @@ class FasterRcnn(FastRcnn):
         boxes, scores = zip(*(self._judged(levels, *each) for each in enumerate(proposals)), strict=True)
         return torch.stack(boxes), torch.stack(scores)
 
-    def losses(self, pixels: Tensor, targets: list[Target]) -> dict[str, Tensor]:
-        pyramid = self._pyramid(pixels)
-        proposals, losses = self.rpn(self._frames(len(pixels)), pyramid, targets)
-        return losses | self._region_losses(pyramid, proposals, targets)
+    def _training_proposals(self, pyramid: dict[str, Tensor], targets: list[Target]) -> _Proposed:
+        return self.rpn(self._frames(len(targets)), pyramid, targets)
 
     def _frames(self, count: int) -> ImageList:
         """Of the pictures, torchvision's proposal network reads only the sizes."""

@@ -10,6 +10,7 @@ from torchvision.ops import roi_align
 
 from trapline.models.network import Window
 from trapline.models.rcnn.arm import RcnnArm
+from trapline.models.rcnn.kernels import native_roi_align
 from trapline.models.rcnn.lesson import Target
 from trapline.models.rcnn.two_stage import TwoStage, batched
 
@@ -59,7 +60,8 @@ class Rcnn(TwoStage):
     def _described(self, pixels: Tensor, regions: list[Tensor]) -> tuple[Tensor, Tensor]:
         """Each region's features, and its box's corrections, which need to know where in the region things are."""
         windows = [_with_context(each) for each in regions]
-        warped = roi_align(self.body.normalised(pixels), windows, self.arm.region_size, aligned=True)
+        with native_roi_align():
+            warped = roi_align(self.body.normalised(pixels), windows, self.arm.region_size, aligned=True)
         maps = self.body(warped.contiguous(memory_format=torch.channels_last))[-1]
         return maps.mean(dim=(2, 3)), self.regressor(F.adaptive_avg_pool2d(maps, 2).flatten(1))
 
