@@ -1,6 +1,7 @@
 """A mask stays on its animal from the COCO file to the training example. pycocotools draws the truth."""
 
 import json
+import time
 
 import numpy as np
 import pytest
@@ -12,10 +13,11 @@ from trapline.data import masks
 from trapline.data.augmentation import write_copies
 from trapline.data.boxes import to_px
 from trapline.data.catalog import Catalog
+from trapline.data.listing import write_left_out
 from trapline.data.mending import mend_boxes
 from trapline.data.params import AugmentParams, IngestParams
 from trapline.data.pictures import Pictures
-from trapline.data.reading import ingest_data
+from trapline.data.reading import ingest_data, read_catalog
 from trapline.training.examples import training_examples
 
 HEIGHT, WIDTH = 300, 400
@@ -86,3 +88,30 @@ def test_a_mask_follows_its_pixels_into_augmented_copies(tmp_path):
 def test_a_segmentation_that_is_no_mask_leaves_the_box_as_it_is(segmentation, tmp_path):
     boxes = ingested(tmp_path, segmentation).boxes
     assert (len(boxes), masks.MASK in boxes) == (2, False)
+
+
+def test_a_huge_segmentation_is_soon_dealt_with():
+    box, turn = np.array([0.0, 0, 200, 200]), np.linspace(0, 2 * np.pi, 20_000)
+    circle, scribble = 100 + 100 * np.c_[np.cos(turn), np.sin(turn)], np.random.default_rng(0).uniform(0, 200, 20_000)
+    started = time.process_time()
+    assert masks.from_coco({"size": [9, 9], "counts": "o" * 300_000}, box) is None
+    assert masks.from_coco([scribble.tolist()], box)
+    cells = masks.decode(masks.from_coco([circle.ravel().tolist()], box))
+    assert time.process_time() - started < 2
+    assert np.mean(cells == masks.decode(masks.ELLIPSE)) > 0.99
+
+
+def test_no_mask_is_drawn_for_a_command_that_trains_nothing_or_for_a_picture_that_a_sample_leaves_out(tmp_path):
+    folder, boxes = tmp_path / "data" / "survey", ingested(tmp_path).boxes
+    assert masks.MASK not in read_catalog(folder, IngestParams(), pictures=False).boxes
+    masked = boxes.dropna()["file"].item().removeprefix("survey/")
+    (folder / masked).unlink()
+    write_left_out(folder, [masked])
+    boxes = ingest_data(tmp_path / "data", IngestParams(), tmp_path / "sample").boxes
+    assert (len(boxes), masks.MASK in boxes) == (1, False)
+
+
+def test_data_sets_with_and_without_masks_are_read_together(tmp_path):
+    write_coco(tmp_path / "data" / "plain", rows("b", 1))
+    examples = training_examples(ingested(tmp_path), ["deer"])
+    assert [bool(mask) for example in examples for mask in example.masks] == [False, False, True, False]

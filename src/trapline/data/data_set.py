@@ -1,6 +1,8 @@
 """One folder's labels: telling its format, and settling each image's camera and published split."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -17,7 +19,7 @@ from trapline.errors import TraplineError
 UNKNOWN_CAMERA = "(unknown)"
 """Stands for every camera that the data doesn't tell apart. It is never held out."""
 
-_FORMATS = {
+_FORMATS: dict[str, Callable[[Listing, IngestParams], Labels | None]] = {
     module.__name__.rpartition(".")[2]: module.read
     for module in (camtrap_dp, wildlife_insights, coco, voc, yolo, timelapse, table, folders)
 }
@@ -35,11 +37,11 @@ class DataSet:
     marks: pd.DataFrame
 
 
-def read_data_set(root: Path, params: IngestParams) -> DataSet:
-    """Opens no image."""
-    listing = Listing(root)
-    for name in [params.format] if params.format else _FORMATS:
-        labels = _FORMATS[name](listing, params)
+def read_data_set(root: Path, params: IngestParams, masks: bool = False) -> DataSet:
+    """Opens no image. Only training has a use for `masks`."""
+    listing, formats = Listing(root), _FORMATS | {"coco": partial(coco.read, masks=masks)}
+    for name in [params.format] if params.format else formats:
+        labels = formats[name](listing, params)
         if labels is not None and len(labels.images):
             break
     else:

@@ -4,6 +4,7 @@ So a mask follows its box through every change of scale, and costs the catalog a
 """
 
 import base64
+import math
 import zlib
 from typing import Any
 
@@ -11,11 +12,16 @@ import cv2
 import numpy as np
 import pandas as pd
 
+from trapline.data.boxes import xyxy_to_xywh
+
 MASK = "mask"
 """The column of `Catalog.boxes`. It is there only if the data has masks."""
 SIDE = 64
 """Over twice the 28 cells that Mask R-CNN predicts."""
 _FRACTION_BITS = 4
+_MOST_CORNERS = 2048
+"""Of a polygon. More add nothing to so small a bitmap, and filling takes time by their square."""
+_LONGEST_RUN_BITS = 60
 _SAME_PLACE = np.eye(2, 3)
 
 
@@ -36,10 +42,11 @@ def masks_of(boxes: pd.DataFrame) -> list[str | None]:
     return [mask if isinstance(mask, str) else None for mask in boxes.get(MASK, ())]
 
 
-def from_coco(segmentation: Any, xywh_px: np.ndarray) -> str | None:
+def from_coco(segmentation: Any, xyxy_px: np.ndarray) -> str | None:
     """Polygons or run lengths, cut to their box. None if it can't be read or covers nothing: the box is still good."""
-    if not segmentation or not (np.isfinite(xywh_px).all() and (xywh_px[2:] > 0).all()):
+    if not segmentation or not (np.isfinite(xyxy_px).all() and (xyxy_px[2:] > xyxy_px[:2]).all()):
         return None
+    xywh_px = xyxy_to_xywh(xyxy_px)
     try:
         cells = (_from_runs if isinstance(segmentation, dict) else _from_polygons)(segmentation, xywh_px)
     except (KeyError, TypeError, ValueError, OverflowError):
@@ -54,6 +61,7 @@ def _from_polygons(polygons: list[Any], xywh_px: np.ndarray) -> np.ndarray:
         shares = (np.asarray_chkfinite(polygon, float).reshape(-1, 2) - xywh_px[:2]) / xywh_px[2:]
         corners = (np.clip(shares, -10, 10) * len(fine) - 0.5) * 2**_FRACTION_BITS
         if len(corners) > 2:
+            corners = corners[:: math.ceil(len(corners) / _MOST_CORNERS)]
             cv2.fillPoly(fine, [corners.round().astype(np.int32)], 255, shift=_FRACTION_BITS)
     return cv2.resize(fine, (SIDE, SIDE), interpolation=cv2.INTER_AREA) > 127
 
@@ -73,6 +81,8 @@ def _unpacked(text: str) -> list[int]:
     number = bits = 0
     for code in (ord(character) - ord("0") for character in text):
         number, bits = number + (code % 32 << bits), bits + 5
+        if bits > _LONGEST_RUN_BITS:
+            raise OverflowError
         if code < 32:
             signed = number - (1 << bits) if code >= 16 else number
             counts.append(signed + counts[-2] if len(counts) > 2 else signed)

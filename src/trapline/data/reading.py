@@ -64,7 +64,9 @@ def ingest_data(data: Path, params: IngestParams, out: Path) -> Catalog:
     folders = sorted(path for path in data.glob("*") if path.is_dir() and not path.name.startswith("."))
     if not folders:
         raise TraplineError(f"{data} holds no data set. Add one with `trapline run --data DIR`, or `dvc pull` it.")
-    data_sets: dict[str, tuple[DataSet, dict[str, Facts]]] = {f.name: (read_data_set(f, params), {}) for f in folders}
+    data_sets: dict[str, tuple[DataSet, dict[str, Facts]]] = {
+        folder.name: (read_data_set(folder, params, masks=True), {}) for folder in folders
+    }
 
     def pictures() -> Iterator[tuple[str, bytes]]:
         for name, (data_set, facts) in data_sets.items():

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trapline.data.boxes import xywh_to_xyxy
+from trapline.data.boxes import XYXY, xywh_to_xyxy
 from trapline.data.catalog import among
 from trapline.data.formats.contract import EMPTY, Labels, corners, number, split_in_folders, split_in_name
 from trapline.data.listing import Listing, folder_of, name_of
@@ -19,12 +19,14 @@ from trapline.files import read_json
 _NO_BOX = [np.nan] * 4
 
 
-def read(listing: Listing, params: IngestParams) -> Labels | None:
-    parts = (_read_file(listing, file, params) for file in listing.ending(".json"))
+def read(listing: Listing, params: IngestParams, masks: bool = False) -> Labels | None:
+    """Drawing a mask takes far longer than reading a box, so it is done on request, and only for pictures at hand."""
+    masked = set(listing.files).difference(listing.left_out) if masks else set()
+    parts = (_read_file(listing, file, params, masked) for file in listing.ending(".json"))
     return Labels.concat(part for part in parts if part is not None)
 
 
-def _read_file(listing: Listing, file: str, params: IngestParams) -> Labels | None:
+def _read_file(listing: Listing, file: str, params: IngestParams, masked: set[str]) -> Labels | None:
     path = listing.root / file
     document = read_json(path)
     if not (isinstance(document, dict) and {"images", "annotations"} <= document.keys()):
@@ -33,7 +35,8 @@ def _read_file(listing: Listing, file: str, params: IngestParams) -> Labels | No
     images = _images(_records(document, "images", ("id", "file_name"), path), path, params)
     images["file"] = listing.locate(images["file"], file, images["location"].fillna(""))
     images["split"] = split_in_name(name_of(file)) or split_in_folders(folder_of(file))
-    marks = _marks(_records(document, "annotations", ("image_id",), path), names)
+    annotations = _records(document, "annotations", ("image_id",), path)
+    marks = _marks(annotations, names)
 
     files = images.drop_duplicates(["id", "file"]).set_index("id")["file"]
     if not files.index.is_unique:
@@ -43,6 +46,11 @@ def _read_file(listing: Listing, file: str, params: IngestParams) -> Labels | No
     if marks["file"].isna().any():
         stray = marks.loc[marks["file"].isna(), "image_id"].iloc[0]
         raise TraplineError(f"{path} has an annotation for the image id '{stray}', which it doesn't list. Remove it.")
+    if masked:
+        marks[MASK] = [
+            from_coco(record.get("segmentation"), xyxy_px) if record.get("bbox") and picture in masked else None
+            for record, picture, xyxy_px in zip(annotations, marks["file"], marks[XYXY].to_numpy(), strict=True)
+        ]
 
     # Plain COCO has no class for empty: there, an image with no annotation is a background.
     if EMPTY not in names.values() and images[["location", "sequence"]].isna().all(axis=None):
@@ -106,10 +114,6 @@ def _marks(records: list[dict[str, Any]], names: dict[str | None, str | None]) -
             "image_id": pd.Series([_id(record["image_id"]) for record in records], dtype="str"),
             "label": pd.Series([names.get(_id(record.get("category_id"))) for record in records], dtype="str"),
             **corners(xywh_to_xyxy(xywh)),
-            MASK: [
-                from_coco(record.get("segmentation"), box) if record.get("bbox") else None
-                for record, box in zip(records, xywh, strict=True)
-            ],
             "boxed": boxed,
             "in_pixels": [bool(record.get("bbox")) for record in records],
             "by_sequence": ~boxed & np.array([r.get("sequence_level_annotation") is True for r in records], bool),
