@@ -15,6 +15,7 @@ from trapline.files import read_json
 from trapline.inference.detector import Detector
 from trapline.models.manifest import Inputs, Manifest
 from trapline.project.scaffold import create_missing_files
+from trapline.stages.graph import code_hash
 
 PRINT_HASHES = "from trapline.stages.graph import code_hash; print(code_hash('train'), code_hash('ingest'))"
 
@@ -79,13 +80,13 @@ def test_a_change_to_its_code_trains_again_and_ingests_nothing(package):
         ("from typing", "from no_such_module", "No module named 'no_such_module'"),
     ],
 )
-def test_a_faulty_package_gets_one_message(package, old, new, cause):
+def test_a_faulty_package_gets_one_message_and_stops_nothing_else(package, old, new, cause):
     arm = package / "src" / "griddet" / "arm.py"
     arm.write_text(arm.read_text().replace(old, new))
-    said = python(package, "-m", "trapline", "stage", "train", "--arm", "grid", status=2)
+    *hashes, said = python(package, "-c", PRINT_HASHES).splitlines()
     assert cause in said
     assert "uninstall griddet" in said
-    assert "Traceback" not in said
+    assert hashes == [f"{code_hash('train')} {code_hash('ingest')}"]
 
 
 @pytest.mark.parametrize("family", ["planted", "planted:Arm", "planted.Arm"])

@@ -12,41 +12,40 @@ from typing import Any
 
 from trapline.errors import TraplineError
 from trapline.models.arm import Arm
+from trapline.progress import say
 
 ENTRY_POINTS = "trapline.arms"
 _OWN = [f"{__package__}.{path.parent.name}.arm" for path in sorted(Path(__file__).parent.glob("*/arm.py"))]
-_OUTSIDE = sorted(entry_points(group=ENTRY_POINTS), key=lambda entry: entry.value)
 
 
-def _all_arms() -> dict[str, Arm]:
+def _all_arms() -> tuple[dict[str, Arm], list[EntryPoint]]:
+    """And the entry points that added some. A faulty one is left out, so that it stops only what needs it."""
     arms = {name: arm for module in _OWN for name, arm in import_module(module).ARMS.items()}
-    for entry in _OUTSIDE:
-        kinds = {arm.family: type(arm) for arm in arms.values()}
-        for name, arm in _outside_arms(entry).items():
-            if name in arms:
-                raise _faulty(entry, f"there is an arm '{name}' already")
-            if kinds.setdefault(arm.family, type(arm)) is not type(arm):
-                raise _faulty(entry, f"another class has the family '{arm.family}' already")
-            arms[name] = arm
-    return arms
+    sound = []
+    for entry in sorted(entry_points(group=ENTRY_POINTS), key=lambda entry: entry.value):
+        try:
+            arms |= _added(import_module(entry.module).ARMS, arms)
+            sound.append(entry)
+        except Exception as error:  # Importing somebody else's module can raise anything.
+            cause = error if isinstance(error, TraplineError) else f"{type(error).__name__}: {error}"
+            package = entry.dist.name if entry.dist else entry.name
+            say(f"The arms of {entry.value} are left out ({cause}). Mend that, or uninstall {package}.")
+    return arms, sound
 
 
-def _outside_arms(entry: EntryPoint) -> dict[str, Arm]:
-    try:
-        arms = import_module(entry.module).ARMS
-    except Exception as error:  # Importing somebody else's module can raise anything.
-        raise _faulty(entry, f"{type(error).__name__}: {error}") from error
-    if not (isinstance(arms, dict) and all(isinstance(arm, Arm) for arm in arms.values())):
-        raise _faulty(entry, "ARMS is not a dict from names to instances of Arm")
-    return arms
+def _added(added: Any, arms: dict[str, Arm]) -> dict[str, Arm]:
+    if not (isinstance(added, dict) and all(isinstance(arm, Arm) for arm in added.values())):
+        raise TraplineError("ARMS is not a dict from names to instances of Arm")
+    kinds = {arm.family: type(arm) for arm in arms.values()}
+    for name, arm in added.items():
+        if name in arms:
+            raise TraplineError(f"there is an arm '{name}' already")
+        if kinds.setdefault(arm.family, type(arm)) is not type(arm):
+            raise TraplineError(f"another class has the family '{arm.family}' already")
+    return added
 
 
-def _faulty(entry: EntryPoint, cause: str) -> TraplineError:
-    package = entry.dist.name if entry.dist else entry.name
-    return TraplineError(f"The arms of {entry.module} can't be used ({cause}). Mend that, or uninstall {package}.")
-
-
-SHIPPED_ARMS = _all_arms()
+SHIPPED_ARMS, _OUTSIDE = _all_arms()
 FAMILIES: dict[str, type[Arm]] = {arm.family: type(arm) for arm in SHIPPED_ARMS.values()}
 
 
@@ -54,7 +53,7 @@ def parse_arm(recipe: dict[str, Any]) -> Arm:
     family = recipe.get("family")
     if not isinstance(family, str) or family not in FAMILIES:
         raise TraplineError(
-            f"There is no model family {family!r}. Install the package that has it, "
+            f"There is no model family {family!r}. Install the package that has it, remove its arms, "
             f"or set 'family' to one of: {', '.join(FAMILIES)}."
         )
     return FAMILIES[family].model_validate(recipe)
