@@ -7,13 +7,17 @@ import pytest
 
 import trapline
 from tests.evaluation.surveys import LEFT, RIGHT, catalog, table
+from trapline.commands.compare import _add_response_times
 from trapline.data.catalog import Catalog
+from trapline.data.pictures import pack_pictures
 from trapline.evaluation.assessment import Assessor
 from trapline.evaluation.comparison import comparison
 from trapline.evaluation.entrants import Entrant
 from trapline.evaluation.params import EvaluateParams
 from trapline.evaluation.response import response_ms
 from trapline.files import read_json
+from trapline.models.manifest import Inputs, Manifest
+from trapline.project.layout import Project
 from trapline.report import summary
 from trapline.stages.evaluate import evaluate
 
@@ -54,6 +58,25 @@ def test_the_table_puts_one_stage_before_two_and_cis_beside_trans():
     assert (one["Model"], one["Response"], outside["Accuracy, trans_test"]) == ("one", "not measured", "not measured")
     assert [row["False negatives, trans_test"][:5] for row in (one, two)] == ["75.0%", "25.0%"]
     assert (two["mAP50, cis_val"][:5], two["mAP50, trans_test"][:5]) == ("0.000", "0.502")
+
+
+def test_seeds_of_which_one_names_no_species_have_no_accuracy():
+    seeds = [Entrant(FOUND, frozenset(TRUTH.images["file"]), threshold=0.5, species=each) for each in (True, False)]
+    compared = comparison(TRUTH, {"mixed": seeds}, 0, 100)["splits"]["trans_test"]["models"]["mixed"]
+    assert ("accuracy" in compared, compared["false_negative_rate"]["value"]) == (False, 1 / 4)
+
+
+def test_a_model_that_cannot_be_run_here_is_compared_without_a_time(tmp_path):
+    project, result = Project(tmp_path), {"models": {"grid": {"weights_bytes": 1}}, "notes": []}
+    pack_pictures([], project.path("catalog"))
+    project.path("evaluation", "grid").mkdir(parents=True)
+    TRUTH.save(project.path("evaluation", "grid"))
+    about = {"arm": "grid", "classes": ["fox"], "max_side": 64, "data_hash": "", "cameras": []}
+    manifest = Manifest(recipe={"family": "grid"}, inputs=Inputs(frame_hw=(32, 32), nms_iou=0.5), **about)
+    manifest.save(project.path("model", "grid"))
+    _add_response_times(result, project, TRUTH, 0)
+    assert "response_ms" not in result["models"]["grid"]
+    assert result["notes"][0].startswith("grid was not timed: There is no model family 'grid'")
 
 
 def test_response_time_is_not_swayed_by_a_cold_start_and_a_slow_model_is_cut_short(monkeypatch):

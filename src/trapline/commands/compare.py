@@ -65,11 +65,8 @@ def compare(
         raise TraplineError(
             f"There is no held-out image that {', '.join(names)} can all be scored on. Score them on the same data."
         )
-    for name, facts in result["models"].items():
-        folder = None if truth else _arm_folder(_seeds(name)[0], here)
-        if folder and facts["weights_bytes"] and here.path("catalog").is_dir():
-            pictures = Pictures(here.path("catalog"))
-            facts["response_ms"] = time_model(folder / "model", labels, pictures, _TIMED_IMAGES, params.seed)
+    if truth is None and here.path("catalog").is_dir():
+        _add_response_times(result, here, labels, params.seed)
     if random_split:
         from trapline.project.random_split import flattery
 
@@ -78,6 +75,17 @@ def compare(
         write_text(page, render("compare.html", comparison=result, summary=summary, standalone=True))
         say(f"Wrote {page}")
     return result
+
+
+def _add_response_times(result: dict[str, Any], project: Project, labels: Catalog, seed: int) -> None:
+    """A model that can't be run here, as when its family is not installed, is still compared by what it found."""
+    pictures = Pictures(project.path("catalog"))
+    for name, facts in result["models"].items():
+        if (folder := _arm_folder(_seeds(name)[0], project)) and facts["weights_bytes"]:
+            try:
+                facts["response_ms"] = time_model(folder / "model", labels, pictures, _TIMED_IMAGES, seed)
+            except TraplineError as error:
+                result["notes"].append(f"{name} was not timed: {error}")
 
 
 def _seeds(model: str) -> list[str]:

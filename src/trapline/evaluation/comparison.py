@@ -101,7 +101,7 @@ def _rates(truth: Catalog, seeds: list[Entrant], agnostic: bool, seed: int, resa
         for scored, each in zip(scores, seeds, strict=True)
     ]
     resampling, rng, rates = scores[0].resampling, np.random.default_rng(seed), {}
-    for name in trials[0]:
+    for name in [name for name in trials[0] if all(name in each for each in trials)]:
         draws = _over_seeds([resampling.share_draws(*each[name]) for each in trials], rng)
         rates[name] = asdict(resampling.proportion(draws, min(len(each[name][0]) for each in trials)))
     return rates

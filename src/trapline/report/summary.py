@@ -141,7 +141,7 @@ def model_facts(facts: dict[str, Any]) -> list[str]:
 
 
 def overview(comparison: dict[str, Any]) -> list[list[str]]:
-    """The one table to choose by, with its heads, one-stage models first. Test splits where there are any."""
+    """One table of all the models, with its heads, one-stage models first. Test splits where there are any."""
     models, splits = comparison["models"], comparison["splits"]
     sides = (("cis_test", "cis_val"), ("trans_test", "trans_val", "all"))
     shown = [split for side in sides for split in [each for each in side if each in splits][:1]]
