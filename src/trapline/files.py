@@ -47,6 +47,11 @@ def write_text(path: Path, text: str) -> None:
         partial.write_bytes(text.encode())
 
 
+def copy_file(source: Path, target: Path) -> None:
+    with atomic_file(target) as partial:
+        shutil.copyfile(source, partial)
+
+
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """A path to write, which takes the place of `path` if the block succeeds."""

@@ -8,8 +8,10 @@ import sqlite3
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
+from dvc.lock import Lock
 
 from trapline import TraplineError
 from trapline.errors import describe
@@ -17,8 +19,8 @@ from trapline.files import PARTIAL, write_text
 from trapline.project import mirror
 from trapline.project.intake import Intake
 from trapline.project.layout import Project
-from trapline.project.recovery import recovering
-from trapline.project.worker import worker
+from trapline.project.recovery import exclusive, recovering
+from trapline.project.worker import VARIABLE, worker
 from trapline.stages.params import Params
 from trapline.store import Store
 
@@ -50,6 +52,25 @@ def test_a_stage_that_fails_gives_its_run_one_message(snippet, message):
         in_one_worker(snippet)
 
 
+@pytest.mark.skipif(os.name != "posix", reason="Windows has pipes, not sockets in folders")
+def test_no_other_user_can_reach_the_worker():
+    with worker("builtins:exec") as variables:
+        socket = Path(variables[VARIABLE].partition(" ")[2])
+        assert socket.is_socket()
+        assert socket.parent.stat().st_mode & 0o077 == 0
+    assert not socket.parent.exists()
+
+
+def test_a_stage_whose_command_was_killed_does_not_hold_its_run_up(monkeypatch):
+    monkeypatch.setattr("trapline.project.worker._EXIT_S", 0.2)
+    orphan = "import os, time; os.kill({}, 9); time.sleep(60)"
+    hand_over = HAND_OVER.replace("sys.argv[1]", "sys.argv[1].format(__import__('os').getpid())")
+    started = time.monotonic()
+    with worker("builtins:exec") as variables:
+        assert subprocess.run([sys.executable, "-c", hand_over, orphan], env=os.environ | variables).returncode
+    assert time.monotonic() - started < 40
+
+
 def test_a_database_that_is_full_reads_as_a_full_disk():
     database = sqlite3.connect(":memory:")
     database.execute("PRAGMA max_page_count = 1")
@@ -73,6 +94,7 @@ def test_a_lock_file_that_was_cut_off_is_put_back(tmp_path, damaged):
     with recovering(Project(tmp_path)):
         assert (tmp_path / "dvc.lock").read_text() == whole
         assert not (tmp_path / "data.dvc").exists()
+    assert [path.read_text() for path in tmp_path.glob(".trapline/damaged/*")] == [damaged] * bool(damaged)
 
 
 @pytest.mark.parametrize("text", ["schema: '2.0'\nstages: {}\n", "schema: '2.0'\n<<<<<<< HEAD\n"])
@@ -92,6 +114,21 @@ def test_only_dvcs_live_hold_on_the_project_blocks_a_run(tmp_path):
         with recovering(Project(tmp_path)):
             assert not held.exists()
         held.touch()
+
+
+@pytest.mark.parametrize("holder", ["DVC", "the stage ingest"])
+def test_what_a_live_process_is_writing_is_no_leftover(tmp_path, monkeypatch, holder):
+    """Nor is a download, which is resumed."""
+    project, download = Project(tmp_path), f".images.tar.gz{PARTIAL}"
+    halves = [f".dvc/cache/files/.{'x' * 22}.tmp", f"out/.catalog-new{PARTIAL}/half", f".{'0' * 32}{PARTIAL}"]
+    interrupt(project, dict.fromkeys([*halves, download, ".dvc/tmp/lock"], ""))
+    monkeypatch.setattr("dvc.lock.DEFAULT_TIMEOUT", 0)
+    held = Lock(str(tmp_path / ".dvc/tmp/lock")) if holder == "DVC" else exclusive(project, "ingest", "")
+    with held, pytest.raises(TraplineError, match=f"in use by {holder}"), recovering(project):
+        pass
+    assert all((tmp_path / name).exists() for name in halves)
+    with recovering(project):
+        assert [name for name in (*halves, download) if (tmp_path / name).exists()] == [download]
 
 
 def test_a_mirror_that_is_half_brought_up_to_date_is_not_trained_on(tmp_path, sample, monkeypatch):

@@ -1,11 +1,10 @@
 """One stage in the current project: what each command of `dvc.yaml` does."""
 
 import os
-import shutil
 from pathlib import Path
 
 from trapline.errors import TraplineError
-from trapline.files import atomic_file, read_json, write_json
+from trapline.files import copy_file, read_json, write_json
 from trapline.hardware import Usage, measuring, return_freed_memory
 from trapline.project.dvc_file import fan_out, is_quick, write_lock
 from trapline.project.layout import Project
@@ -41,8 +40,7 @@ def run_in_project(project: Project, name: str, params: Params, arm: str | None 
     out = project.path(STAGES[name].output, arm)
     run_stage(name, params, inputs, out, arm)
     if name == "report":
-        with atomic_file(project.metrics_file) as partial:
-            shutil.copyfile(out / "metrics.json", partial)
+        copy_file(out / "metrics.json", project.metrics_file)
 
 
 def _refuse_stale_project(project: Project, params: Params, quick: bool) -> None:

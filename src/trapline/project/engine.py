@@ -84,7 +84,7 @@ def _initialise(root: Path) -> Repo:
                 return Repo.init(str(root), subdir=top != root)
     except SCMError:
         pass
-    with tempfile.TemporaryDirectory(PARTIAL, ".", root) as scratch:  # Half a .git could not be started again.
+    with tempfile.TemporaryDirectory(PARTIAL, ".git-", root) as scratch:  # Half a .git could not be started again.
         Git.init(scratch).close()
         Path(scratch, ".git").rename(root / ".git")
     return Repo.init(str(root))

@@ -46,5 +46,9 @@ class Project:
         return self.private / "half-mirrored"
 
     @property
+    def locks(self) -> Path:
+        return self.private / "locks"
+
+    @property
     def timings_file(self) -> Path:
         return self.private / "timings.json"

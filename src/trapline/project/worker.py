@@ -19,12 +19,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client, Connection, Listener
+from tempfile import gettempdir
 from typing import TextIO
 
 from trapline.errors import TraplineError, describe, is_full_disk
 
 VARIABLE = "TRAPLINE_WORKER"
-"""The worker's name and password."""
+"""The worker's password and address: a socket in a folder that only this user can enter or, on Windows, a pipe."""
 _START = f"import sys; sys.path[:] = sys.argv[3:]; from {__name__} import serve; serve(sys.argv[1], int(sys.argv[2]))"
 _INTERRUPTED = 130
 _WATCH_S, _EXIT_S = 0.2, 60
@@ -36,22 +37,30 @@ def worker(function: str) -> Iterator[dict[str, str]]:
 
     A call that fails ends that process, and its error takes the place of the block's own.
     """
-    variables = {VARIABLE: f"trapline-{secrets.token_hex(8)} {secrets.token_hex(16)}"}
+    password = secrets.token_hex(16)
     command = [sys.executable, "-c", _START, function, str(os.getpid()), *sys.path]
-    with subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(command, env=os.environ | {VARIABLE: password}, stdout=subprocess.PIPE) as process:
         assert process.stdout
-        process.stdout.readline()  # It listens.
+        if not (address := os.fsdecode(process.stdout.readline().strip())):
+            raise TraplineError(
+                f"The stages' process could not start, for the reason above. Its socket goes in {gettempdir()}: "
+                "if that path is too long, set TMPDIR to a shorter one."
+            )
+        variable = f"{password} {address}"
         try:
-            yield variables
+            yield {VARIABLE: variable}
         finally:
-            _call(variables[VARIABLE], None)
+            # In a thread, as a worker whose stage goes on after its command was killed doesn't answer.
+            threading.Thread(target=_call, args=[variable, None], daemon=True).start()
             try:
-                message = process.communicate(timeout=_EXIT_S)[0].decode()
+                message = process.communicate(timeout=_EXIT_S)[0].decode(errors="replace")
             except subprocess.TimeoutExpired:
-                process.kill()
+                pass
             else:
                 if process.returncode:
                     raise _failure(process.returncode, message)
+            finally:
+                process.kill()
 
 
 def hand_over(*arguments: str | None) -> bool:
@@ -62,14 +71,13 @@ def hand_over(*arguments: str | None) -> bool:
 
 def serve(function: str, owner: int) -> None:
     """Standard output leads to the owner. What the stages print goes to standard error."""
-    address, password = _address(os.environ[VARIABLE])
     with os.fdopen(os.dup(1), "w", encoding="utf-8", errors="backslashreplace") as to_owner:
         os.dup2(2, 1)
         sys.stdout = sys.stderr  # Which, unlike a pipe on Windows, takes any character.
         try:
-            with Listener(address, authkey=password) as listener:
+            with Listener(authkey=os.environ[VARIABLE].encode()) as listener:
                 threading.Thread(target=_end_with, args=[owner], daemon=True).start()
-                print(file=to_owner, flush=True)
+                print(listener.address, file=to_owner, flush=True)
                 _answer(listener, function, to_owner)
         except KeyboardInterrupt:
             raise SystemExit(_INTERRUPTED) from None
@@ -99,17 +107,11 @@ def _accept(listener: Listener) -> Connection:
 
 
 def _call(variable: str, arguments: object) -> bool:
-    address, password = _address(variable)
-    with suppress(OSError, EOFError), Client(address, authkey=password) as connection:
+    password, _, address = variable.partition(" ")
+    with suppress(OSError, EOFError), Client(address, authkey=password.encode()) as connection:
         connection.send_bytes(json.dumps(arguments).encode())
         return bool(connection.recv_bytes())
     return False
-
-
-def _address(variable: str) -> tuple[str, bytes]:
-    """A local socket or pipe, which needs no network and passes no firewall."""
-    name, password = variable.split()
-    return {"linux": "\0", "win32": "\\\\.\\pipe\\"}.get(sys.platform, "/tmp/") + name, password.encode()
 
 
 def _end_with(owner: int) -> None:
