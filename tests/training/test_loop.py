@@ -6,6 +6,7 @@ from types import ModuleType
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -52,6 +53,20 @@ def test_a_request_to_end_stops_training_as_ctrl_c_does():
     """Left to Lightning, the process would exit with 0, as if it had finished."""
     with pytest.raises(KeyboardInterrupt):
         fit(Line(), data(), on_epoch=lambda *_: signal.raise_signal(signal.SIGTERM))
+
+
+def test_training_leaves_torch_as_deterministic_as_it_was():
+    """On a GPU Lightning switches that on, as this listener does."""
+    fit(Line(), data(), on_epoch=lambda *_: torch.set_deterministic_debug_mode("warn"))
+    assert not torch.are_deterministic_algorithms_enabled()
+
+
+def test_a_training_process_that_is_killed_gives_one_message():
+    def killed(step, metrics):
+        raise torch.multiprocessing.ProcessExitedException("process 1 terminated with signal SIGKILL", 1, 0, -9)
+
+    with pytest.raises(TraplineError, match=r"SIGKILL.*memory runs out"):
+        fit(Line(), data(), on_epoch=killed)
 
 
 def test_the_epoch_that_validates_best_is_kept():

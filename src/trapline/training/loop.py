@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from lightning.pytorch import Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
-from torch.multiprocessing import ProcessRaisedException
+from torch.multiprocessing import ProcessExitedException, ProcessRaisedException
 
 from trapline.errors import TraplineError
 from trapline.files import digest
@@ -54,7 +54,7 @@ def fit(
 
 def _run(learner: Learner, devices: int | None) -> None:
     try:
-        with warnings.catch_warnings(), _without_main_module():
+        with warnings.catch_warnings(), _without_main_module(), _determinism_put_back():
             warnings.filterwarnings("ignore", module="lightning")
             _trainer(learner.lesson.epochs - learner.first_epoch, devices).fit(learner)
     except SystemExit as error:  # What Lightning makes of Ctrl-C and of SIGTERM, the latter with exit code 0.
@@ -64,6 +64,11 @@ def _run(learner: Learner, devices: int | None) -> None:
         if ours:
             raise TraplineError(message.strip()) from error
         raise
+    except ProcessExitedException as error:
+        raise TraplineError(
+            f"A training process was killed ({error}), as happens when memory runs out. Close other programs, or lower "
+            "the arm's batch_size or train.devices."
+        ) from error
     finally:
         learner.on_train_end()  # So that an error's message has a line of its own.
 
@@ -76,6 +81,16 @@ def _without_main_module() -> Iterator[None]:
         yield
     finally:
         sys.modules["__main__"] = main
+
+
+@contextmanager
+def _determinism_put_back() -> Iterator[None]:
+    """Lightning sets it for the whole process, where it would change the kernels of a run's later stages."""
+    mode = torch.get_deterministic_debug_mode()
+    try:
+        yield
+    finally:
+        torch.set_deterministic_debug_mode(mode)
 
 
 def _trainer(epochs: int, devices: int | None) -> Trainer:
