@@ -6,7 +6,9 @@ import pytest
 from tests.data.surveys import rows, snapshot, write_coco, write_image
 from trapline.errors import TraplineError
 from trapline.project import mirror
-from trapline.project.mirror import holds_only_sample, install_sample, is_trapline_data, plan_mirror
+from trapline.project.data_folder import holds_only_sample, install_sample, is_trapline_data
+from trapline.project.layout import Project
+from trapline.project.mirror import plan_mirror
 
 
 @pytest.fixture
@@ -33,7 +35,7 @@ def test_planning_writes_nothing_and_applying_makes_real_copies(root, survey):
     assert copy.stat().st_mode & 0o200
     copy.write_text("edited")
     assert snapshot(survey) == before
-    assert is_trapline_data(root)
+    assert is_trapline_data(Project(root))
 
 
 def test_the_same_folder_again_brings_edits_and_deletions_but_keeps_what_the_user_added(root, survey):
@@ -112,8 +114,8 @@ def test_a_stopped_copy_shows_no_half_data_set_and_goes_on(root, survey, monkeyp
 
 
 def test_real_data_replaces_the_sample_and_its_cameras_even_when_called_sample(root, survey):
-    install_sample(root)
-    assert holds_only_sample(root)
+    install_sample(Project(root))
+    assert holds_only_sample(Project(root))
     (root / "cameras.csv").write_text("location,role\nsample-fen,cis\nmine,trans_test\n")
     plan = plan_mirror(root, survey.rename(survey.with_name("sample")))
     assert plan.replaces_sample
@@ -129,7 +131,7 @@ def test_a_project_inside_the_folder_or_a_linked_mirror_is_refused(root, survey)
     (root / "data/survey").symlink_to(survey)
     with pytest.raises(TraplineError, match="is a link"):
         plan_mirror(root, survey)
-    assert not is_trapline_data(root)
+    assert not is_trapline_data(Project(root))
 
 
 def test_an_edit_made_in_the_mirror_is_not_overwritten(root, survey):

@@ -6,10 +6,11 @@ from pathlib import Path
 from trapline.data.listing import is_image, walk_files
 from trapline.errors import TraplineError
 from trapline.progress import say
+from trapline.project.data_folder import SAMPLE, data_sets, holds_only_sample, install_sample
 from trapline.project.engine import Engine
 from trapline.project.estimate import Estimate, Load, budget_passed, estimate, refuse_what_wont_fit
 from trapline.project.layout import Project
-from trapline.project.mirror import MirrorPlan, earlier_choice, holds_only_sample, install_sample, plan_mirror
+from trapline.project.mirror import MirrorPlan, earlier_choice, plan_mirror
 from trapline.project.recovery import refuse_half_mirrored
 from trapline.stages.params import Params
 
@@ -34,13 +35,12 @@ class Intake:
             Engine(project).pull_data()
         mirror = plan_mirror(project.root, source) if source else None
         refuse_half_mirrored(project, but=mirror.name if mirror else None)
-        has_own = (
-            data.is_dir() and any(path.is_dir() for path in data.iterdir()) and not holds_only_sample(project.root)
-        )
+        present = data_sets(project)
+        has_own = present not in ([], [SAMPLE])
         if params.register_.project and not (has_own or mirror):
             raise TraplineError(f"{data} holds no data set, and the sample must not take its place. Pass --data DIR.")
-        folders = [path for path in data.iterdir() if not mirror or path != mirror.target] if has_own else []
-        others = [_load_of(project, folder) for folder in folders if folder.is_dir()]
+        names = [name for name in present if not mirror or name != mirror.name] if has_own else []
+        others = [_load_of(project, data / name) for name in names]
 
         def cost(load: Load, params: Params = params) -> Estimate:
             total = Load(*map(sum, zip(load, *others, strict=True)))
@@ -69,8 +69,8 @@ class Intake:
             self.mirror.apply()
         elif not self.is_real:
             say("No data was given, so this run uses a small generated sample. Pass --data DIR to train on your own.")
-            if not holds_only_sample(self.project.root):
-                install_sample(self.project.root)
+            if not holds_only_sample(self.project):
+                install_sample(self.project)
         if not (self.project.root / "data.dvc").exists():  # From then on, DVC's repro notices every change.
             engine.track_data()
 

@@ -12,14 +12,11 @@ from typing import Any
 
 from trapline.data.listing import folder_of, is_image, name_of, walk_files, write_left_out
 from trapline.errors import TraplineError
-from trapline.files import PARTIAL, atomic_file, atomic_folder, read_json, write_json, write_text
+from trapline.files import PARTIAL, atomic_file, read_json, write_json, write_text
 from trapline.progress import progress, say
+from trapline.project.data_folder import SAMPLE, data_sets, mark_as_ours, remove_sample
 from trapline.project.layout import Project
 
-SAMPLE = "sample"
-_MARKER = ".trapline-data"
-_SAMPLE_CAMERAS = 6
-"""The fewest that leave a camera for each trans split and several to train on."""
 _COMPARED = 50
 Stamps = dict[str, list[int]]
 """Each file's size and times of change."""
@@ -89,7 +86,7 @@ class MirrorPlan:
 
     def apply(self) -> None:
         """If it is stopped, the same folder's next plan goes on from there. A new data set appears only when whole."""
-        _mark(self.project)
+        mark_as_ours(self.project)
         folder, record = self.working_folder, _record_file(self.project, self.name)
         earlier = _record(self.project, self.name).get("files", {})
         about = {"source": str(self.source), "choice": self.choice}
@@ -107,7 +104,7 @@ class MirrorPlan:
         files = {file: stamp + copies[file][:2] for file, stamp in self.stamps.items() if file in copies}
         write_json(record, about | {"files": files})
         if self.replaces_sample:
-            _remove_sample(self.project)
+            remove_sample(self.project)
         if folder != self.target:
             folder.rename(self.target)
         (self.project.half_mirrored / self.name).unlink(missing_ok=True)
@@ -155,7 +152,7 @@ def plan_mirror(root: Path, folder: Path) -> MirrorPlan:
             f"are gone or changed. {way_out}"
         )
     added = [file for file in stamps if file not in copies]
-    replaces_sample = SAMPLE in _data_sets(project)
+    replaces_sample = SAMPLE in data_sets(project)
     return MirrorPlan(project, source, name, stamps, added, changed, deleted, replaces_sample, record.get("choice", {}))
 
 
@@ -170,7 +167,7 @@ def _name(project: Project, source: Path, stamps: Stamps) -> str:
         if record["source"] == str(source):
             return name
     stem = re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", source.name).strip(". ~$") or "survey"
-    present = _data_sets(project)
+    present = data_sets(project)
     for name in present:
         moved = name not in records or not Path(records[name]["source"]).exists()
         if name != SAMPLE and moved and _mostly_within(project.path("data") / name, source, stamps):
@@ -231,38 +228,3 @@ def _record(project: Project, name: str) -> dict[str, Any]:
 def _working_folder(project: Project, name: str) -> Path:
     target = project.path("data") / name
     return target if target.exists() else project.private / "incoming" / name
-
-
-def _data_sets(project: Project) -> list[str]:
-    return sorted(path.name for path in project.path("data").glob("[!.]*") if path.is_dir())
-
-
-def _mark(project: Project) -> None:
-    if not (marker := project.path("data") / _MARKER).exists():
-        write_text(marker, "`trapline run --data DIR` keeps a mirror of each DIR here.\n")
-
-
-def _remove_sample(project: Project) -> None:
-    from trapline.data.cameras import unpin_cameras
-    from trapline.data.sample import SAMPLE_CAMERA_PREFIX
-
-    unpin_cameras(project.path("cameras_csv"), SAMPLE_CAMERA_PREFIX)
-    shutil.rmtree(project.path("data") / SAMPLE)
-
-
-def install_sample(root: Path) -> None:
-    from trapline.data.sample import write_sample
-
-    _mark(Project(root))
-    with atomic_folder(Project(root).path("data") / SAMPLE) as partial:
-        write_sample(partial, cameras=_SAMPLE_CAMERAS)
-
-
-def holds_only_sample(root: Path) -> bool:
-    return _data_sets(Project(root)) == [SAMPLE]
-
-
-def is_trapline_data(root: Path) -> bool:
-    """Whether `data/` is absent, empty, or one that trapline made."""
-    data = Project(root).path("data")
-    return not data.exists() or (data / _MARKER).exists() or (data.is_dir() and not any(data.iterdir()))

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from trapline.errors import TraplineError
 from trapline.files import PARTIAL, write_text
+from trapline.project.data_folder import is_trapline_data
 from trapline.project.dvc_file import COMMAND, render_dvc_file
 from trapline.project.layout import METRICS, Project
-from trapline.project.mirror import is_trapline_data
 
 _GIT_IGNORED = ("/data", "/out/*", f"!/{METRICS}", "/.trapline/", "/mlflow.db*", "/mlruns/", f"*{PARTIAL}")
 _DVC_IGNORED = (f"*{PARTIAL}",)
@@ -22,7 +22,7 @@ def refuse_unsafe_folder(project: Project) -> None:
         raise TraplineError(f"{root} is read-only. {_WAY_OUT}")
     ours = pipeline.is_file() and COMMAND.encode() in pipeline.read_bytes()
     foreign = [] if ours else [root / name for name in ("dvc.yaml", "dvc.lock", "data.dvc", "out")]
-    foreign += [] if is_trapline_data(root) else [project.path("data")]
+    foreign += [] if is_trapline_data(project) else [project.path("data")]
     for path in foreign:
         if path.exists() and not (path.is_dir() and not any(path.iterdir())):
             raise TraplineError(f"{path} is not trapline's, and trapline would write over it. {_WAY_OUT}")
