@@ -28,6 +28,10 @@ class Bars:
     """An image with an unlabelled box that reaches this is left out, lest an animal be taught as background."""
 
 
+def categories(labels: pd.Series) -> pd.Series:
+    return labels.map({label: category(label) for label in labels.unique()})
+
+
 def open_tags(train: Catalog) -> tuple[pd.DataFrame, pd.Series]:
     """The images whose tag names all that is in them, and why each of the other tagged files can't be given boxes.
 
@@ -41,15 +45,14 @@ def open_tags(train: Catalog) -> tuple[pd.DataFrame, pd.Series]:
     scope = ("sequence " + tags["sequence"]).where(tags["by_sequence"], "file " + tags["file"])
     # Whoever boxed part of a burst and left a frame without a box most likely saw nothing in that frame.
     kept = among(tags["sequence"], train.images.loc[train.images["status"].eq("boxed"), "sequence"])
-    categories = tags["label"].map({label: category(label) for label in tags["label"].unique()})
-    tags = tags[["file", "label"]].assign(category=categories, scope=scope.mask(kept))
+    tags = tags[["file", "label"]].assign(category=categories(tags["label"]), scope=scope.mask(kept))
     return tags, reasons[tagged.to_numpy() & reasons.ne("")]
 
 
 def candidates(detections: pd.DataFrame, tags: pd.DataFrame) -> pd.DataFrame:
     """One row a box, with its image's tag and `fit`: the confidence that it holds the tag's category."""
     rows = detections.merge(tags.rename(columns={"label": "tag"}), on="file")
-    seen = rows["label"].map({label: category(label) for label in rows["label"].unique()})
+    seen = categories(rows["label"])
     rows["agreeing"] = rows["probability"].where(seen.astype("str").eq(rows["category"].astype("str")), 0)
     sums = rows.groupby(["file", "box"])[["agreeing", "probability"]].transform("sum")
     rows["fit"] = rows["confidence"] * sums["agreeing"] / sums["probability"].clip(lower=1e-12)

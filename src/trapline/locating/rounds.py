@@ -6,12 +6,11 @@ from typing import Any
 import pandas as pd
 
 from trapline.data.catalog import Catalog, among
-from trapline.data.labels import category
 from trapline.data.privacy import files_with_people, with_people
 from trapline.data.splitting import capped
 from trapline.errors import TraplineError
 from trapline.locating import plan
-from trapline.locating.choosing import DOUBT, NOT_SEARCHED, NOTHING, OTHER, candidates, choose, open_tags
+from trapline.locating.choosing import DOUBT, NOT_SEARCHED, NOTHING, OTHER, candidates, categories, choose, open_tags
 from trapline.locating.finders import Finder, Finders
 from trapline.locating.scenery import without_scenery
 
@@ -65,8 +64,7 @@ class Rounds:
     def _untaught(self) -> pd.DataFrame:
         """A spread of the tags of each category that has too few boxed images to learn a finder from."""
         boxes = self._boxed().boxes
-        kinds = boxes["label"].map({label: category(label) for label in boxes["label"].unique()})
-        taught = boxes["file"].groupby(kinds).nunique()
+        taught = boxes["file"].groupby(categories(boxes["label"])).nunique()
         tags = self._open[~self._open["category"].isin(taught.index[taught >= plan.ENOUGH_BOXES])]
         spread = self._spread(self.train.where(among(self.train.images["file"], tags["file"])))
         return tags[among(tags["file"], spread.images["file"])]
