@@ -33,12 +33,21 @@ def unreviewed(catalog):
 
 def test_a_teacher_labels_the_train_split_as_people_did_and_sees_no_other(trained):
     truth, pictures = Catalog.load(trained.path("splits")), Pictures(trained.path("catalog"))
-    labelled = labelled_by(Detector.load(trained.path("model", "dinov2")), unreviewed(truth), pictures)
+    labelled = labelled_by(Detector.load(trained.path("model", "dinov2")), unreviewed(truth), pictures, seed=0)
     assert set(labelled.images["split"]) == {"train"}
     assert labelled.boxes["machine"].all()
     pairs = labelled.boxes.reset_index().merge(truth.boxes, on=["file", "label"], suffixes=("", "_true"))
     right = iou(pairs[XYXY].to_numpy(float), pairs[[f"{corner}_true" for corner in XYXY]].to_numpy(float)) > 0.5
     assert pairs["index"][right].nunique() > 0.85 * len(labelled.boxes) > 0.4 * len(truth.in_splits("train").boxes)
+
+
+def test_of_a_large_archive_a_teacher_sees_a_sample_from_every_camera(trained, monkeypatch):
+    truth, pictures = Catalog.load(trained.path("splits")), Pictures(trained.path("catalog"))
+    cameras = truth.in_splits("train").images["location"].nunique()
+    monkeypatch.setattr("trapline.training.teaching._MOST", cameras)
+    monkeypatch.setattr("trapline.training.teaching.sure_labels", lambda shown, *_: shown)
+    shown = labelled_by(Detector.load(trained.path("model", "dinov2")), unreviewed(truth), pictures, seed=0).images
+    assert len(shown) == shown["location"].nunique() == cameras
 
 
 def test_an_image_with_a_doubtful_box_is_neither_an_animal_nor_background():

@@ -53,7 +53,7 @@ def train(
     if teacher:
         refuse_stale_teacher(teacher, originals)
         recipe = replace(recipe, teacher=teacher)
-        lessons = Catalog.concat(originals, labelled_by(Detector.load(teacher, store), everything, pictures))
+        lessons = Catalog.concat(originals, labelled_by(Detector.load(teacher, store), everything, pictures, seed))
     fitted, history = recipe.train(lessons, copies, judged(val), choose_epoch=True, on_epoch=on_epoch)
     manifest = fitted.manifest.model_copy(update={"data_hash": everything.data_hash()})
     if groups:

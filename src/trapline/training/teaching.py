@@ -8,12 +8,15 @@ from trapline.data.boxes import XYXY
 from trapline.data.catalog import Catalog, among
 from trapline.data.detections import UNKNOWN, best_species
 from trapline.data.pictures import Pictures
+from trapline.data.splitting import capped
 from trapline.errors import TraplineError
 from trapline.inference.catalogued import detect_images
 from trapline.inference.detector import Detector
 from trapline.models.manifest import Manifest, camera_hash
 from trapline.progress import say
 
+_MOST, _MOST_EACH = 1000, 2
+"""A teacher is shown so many images, or so many for each reviewed one. An archive's would take it days."""
 _SURE_SPECIES = 0.5
 _DOUBT = 0.4
 """Of the teacher's threshold. A box between this and the threshold is neither an animal nor background."""
@@ -29,14 +32,19 @@ def refuse_stale_teacher(teacher: Path, train: Catalog) -> None:
         )
 
 
-def labelled_by(teacher: Detector, catalog: Catalog, pictures: Pictures) -> Catalog:
+def labelled_by(teacher: Detector, catalog: Catalog, pictures: Pictures, seed: int) -> Catalog:
     """Those that the teacher is sure of, as `boxed` or `empty`. No other split is shown to it."""
-    unreviewed = catalog.where(catalog.images["split"].eq("train") & catalog.images["status"].eq("unreviewed"))
-    if unreviewed.images.empty:
-        return unreviewed
+    train = catalog.in_splits("train")
+    lacking = train.images["status"].eq("unreviewed")
+    if not lacking.any():
+        return train.where(lacking)
+    unreviewed = capped(train.where(lacking), max(_MOST_EACH * int((~lacking).sum()), _MOST), seed)
     detections = detect_images(teacher, pictures, unreviewed.images, "Labelling unreviewed images")
     labelled = sure_labels(unreviewed, detections, teacher.manifest.threshold)
-    say(f"{teacher.manifest.arm} labelled {len(labelled.images):,} of {len(unreviewed.images):,} unreviewed images.")
+    say(
+        f"{teacher.manifest.arm} looked at {len(unreviewed.images):,} of {lacking.sum():,} unreviewed train images, "
+        f"and was sure of {len(labelled.images):,}."
+    )
     return labelled
 
 

@@ -28,7 +28,7 @@ class EdgeArm(Arm):
     crop: Side = Field(192, description="The input size of that look")
     head_width: int = Field(48, ge=8)
     learning_rate: float = Field(0.003, gt=0, description="Of the heads")
-    backbone_rate: float = Field(0.04, ge=0, description="The backbones' share of that rate")
+    backbone_rate: float = Field(0.04, ge=0, description="A pretrained backbone's share of that rate")
     box_loss: BoxLossName = "giou"
     qat_epochs: int = Field(1, ge=0, description="Further epochs with INT8's rounding")
     sequence_weight: float = Field(1, ge=0, description="How far a burst's frames vote on the species; 0 is off")
@@ -40,7 +40,7 @@ class EdgeArm(Arm):
 
     def shrunk(self) -> "EdgeArm":
         tiny = {"frame_backbone": "test_efficientnet", "crop_backbone": "test_efficientnet", "head_width": 32}
-        small = {"frame_hw": (96, 128), "crop": 64, "pretrained": False, "backbone_rate": 1.0}
+        small = {"frame_hw": (96, 128), "crop": 64, "pretrained": False}
         return self.model_copy(update=tiny | small | {"epochs": 2, "qat_epochs": min(self.qat_epochs, 1)})
 
     def cost(self, train_images: int, other_images: int) -> tuple[float, float]:

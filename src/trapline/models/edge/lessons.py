@@ -40,6 +40,7 @@ def course(network: EdgeNetwork, data: TrainingSet) -> Iterator[Lesson]:
     scenes = Scenes(data, taught.silhouettes)
     yield (lesson := FrameLesson(network.frame, arm, scenes))
     yield from rounding_lessons(network, lesson, arm.qat_epochs)
+    torch.manual_seed(data.seed)  # The new lesson's weights must not depend on whether training was resumed.
     yield (second := CropLesson(network, scenes, taught, false_alarms(network, data, len(scenes.boxes))))
     yield from rounding_lessons(network, second, arm.qat_epochs)
 
@@ -87,7 +88,8 @@ class _GraphLesson(Lesson):
     def optimizer(self) -> torch.optim.Optimizer:
         backbone = [value for value in self.graph.backbone.parameters() if value.requires_grad]
         heads = [value for name, value in self.named_parameters() if not name.startswith("graph.backbone.")]
-        groups = [{"params": backbone, "share": self.arm.backbone_rate}, {"params": heads, "share": 1}]
+        share = self.arm.backbone_rate if self.arm.pretrained else 1
+        groups = [{"params": backbone, "share": share}, {"params": heads, "share": 1}]
         return torch.optim.AdamW(groups, weight_decay=0.02, fused=True)
 
     def schedule(self, optimizer: torch.optim.Optimizer, step: int, steps_per_epoch: int) -> bool:
