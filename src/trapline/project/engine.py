@@ -28,7 +28,7 @@ class Engine:
     def __init__(self, project: Project) -> None:
         self.project = project
         with self._explained():
-            self.repo = Repo(str(project.root)) if (project.root / ".dvc").is_dir() else _initialise(project.root)
+            self.repo = _open(project.root) if (project.root / ".dvc").is_dir() else _initialise(project.root)
 
     def pull_data(self) -> None:
         try:
@@ -75,6 +75,13 @@ def _is_news(record: logging.LogRecord) -> bool:
     return record.levelno > logging.INFO or str(record.msg).startswith(("Running stage", "Stage '%s' is cached"))
 
 
+def _open(root: Path) -> Repo:
+    """A project that was downloaded as an archive, or copied out of a larger repository, has lost its .git."""
+    if not any((folder / ".git").exists() for folder in (root, *root.parents)):
+        _start_git(root)
+    return Repo(str(root))
+
+
 def _initialise(root: Path) -> Repo:
     """In the git repository around the folder, or in a new one where there is none or it ignores the folder."""
     try:
@@ -84,7 +91,11 @@ def _initialise(root: Path) -> Repo:
                 return Repo.init(str(root), subdir=top != root)
     except SCMError:
         pass
+    _start_git(root)
+    return Repo.init(str(root))
+
+
+def _start_git(root: Path) -> None:
     with tempfile.TemporaryDirectory(PARTIAL, ".git-", root) as scratch:  # Half a .git could not be started again.
         Git.init(scratch).close()
         Path(scratch, ".git").rename(root / ".git")
-    return Repo.init(str(root))
