@@ -48,7 +48,8 @@ class SidesHead(nn.Module):
 
     def losses(self, features: Any, truths: list[torch.Tensor], box_loss: BoxLoss) -> dict[str, torch.Tensor]:
         """A crop's truth is its one box, or none where it shows background."""
-        return self.losses_of(*self(features), truths, box_loss)
+        boxes, marks = self(features)
+        return self.losses_of(boxes, marks, truths, box_loss)
 
     def losses_of(
         self, boxes: torch.Tensor, marks: torch.Tensor, truths: list[torch.Tensor], box_loss: BoxLoss

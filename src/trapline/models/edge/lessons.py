@@ -89,7 +89,7 @@ class _GraphLesson(Lesson):
         backbone = [value for value in self.graph.backbone.parameters() if value.requires_grad]
         heads = [value for name, value in self.named_parameters() if not name.startswith("graph.backbone.")]
         share = self.arm.backbone_rate if self.arm.pretrained else 1
-        groups = [{"params": backbone, "share": share}, {"params": heads, "share": 1}]
+        groups: list[dict[str, Any]] = [{"params": backbone, "share": share}, {"params": heads, "share": 1}]
         return torch.optim.AdamW(groups, weight_decay=0.02, fused=True)
 
     def schedule(self, optimizer: torch.optim.Optimizer, step: int, steps_per_epoch: int) -> bool:

@@ -83,7 +83,7 @@ class Scenes:
 
     def background(self, index: int, xyxy_norm: np.ndarray, crops: Crops, rng: np.random.Generator) -> np.ndarray:
         """A crop of a false alarm; or, half the time, of any place in its picture that has no animal."""
-        elsewhere = self._ground_box(index, rng.integers(len(self.boxes)), rng) if rng.random() < 0.5 else None
+        elsewhere = self._ground_box(index, int(rng.integers(len(self.boxes))), rng) if rng.random() < 0.5 else None
         xyxy_norm = xyxy_norm if elsewhere is None else elsewhere
         view = crop(self.pictures.read(self.examples[index].file), loosened(xyxy_norm, rng), crops.size, crops.context)
         return _maybe_mirrored(_worn(view.pixels, rng), np.empty((0, 4)), rng)[0]
@@ -117,7 +117,7 @@ class Scenes:
 
 
 def _touches(xyxy_norm: np.ndarray, others: np.ndarray) -> bool:
-    return bool(len(others)) and area(xyxy_norm) > 0 and nesting(xyxy_norm, others).max() > 0.05
+    return bool(len(others) and area(xyxy_norm) > 0 and nesting(xyxy_norm, others).max() > 0.05)
 
 
 def _paste(picture: np.ndarray, cutout: _Cutout, taken: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
