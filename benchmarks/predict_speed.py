@@ -88,10 +88,13 @@ def yolo(args, scratch):
         print(f"{precision}: {result['status']}. {'. '.join(result['reasons'])}")
     yield
     inputs, out = manifest.inputs, scratch / "peer.json"
+    if args.ours:
+        export, manifest = args.ours, Manifest.load(runnable(args.ours))
+    peers = dict(list(peers.items())[-1:]) if args.fastest else peers
     for size, (whole, part) in cards.items():
         rate = args.files / ours(export, whole, scratch)[0].seconds
         print(f"{args.files} {size} JPEGs, frame {inputs.frame_hw}. Peers run {args.peer_files}, and keep that pace")
-        print(f"  {'trapline, ' + manifest.precision:26}{rate:6.1f} images/s")
+        print(f"  {f'trapline, {manifest.arm} {manifest.precision}':26}{rate:6.1f} images/s")
         for name, weights in peers.items():
             seconds = run(PEER, "predict", weights, part, out, peer_settings(inputs)).seconds
             seconds += (args.files - args.peer_files) * read_json(out)["info"]["seconds_an_image"]
@@ -153,6 +156,8 @@ def main():
     add("--model", type=path)
     add("--project", type=path, default=".", help="whose images calibrate and score a YOLO's export")
     add("--work", type=path, default=Path(tempfile.gettempdir(), "trapline-predict-speed"))
+    add("--ours", type=path, help="for `yolo`: an export, such as edge's, to time in the place of the YOLO's")
+    add("--fastest", action="store_true", help="for `yolo`: only the peer's fastest export")
     add("--prepare", action="store_true")
     add("--files", type=int, default=1000, help="`memory` takes 2 and 20 times as many")
     add("--peer-files", type=int, default=200, help="their start-up counts once, as it would for --files")
