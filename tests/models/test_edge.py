@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy.ndimage import binary_erosion
 import torch
 from torch import nn
 
@@ -57,7 +58,7 @@ def test_every_animal_in_a_made_up_frame_has_a_box_and_every_box_an_animal(scene
         for x1, y1, x2, y2 in to_px(boxes, pixels).round().astype(int):
             assert animal[y1:y2, x1:x2].mean() > 0.7
             boxed[max(y1 - 2, 0) : y2 + 2, max(x1 - 2, 0) : x2 + 2] = True
-        assert (animal & ~boxed)[25:-25, 25:-25].sum() < 60  # A sliver at the frame's edge has none.
+        assert not binary_erosion(animal & ~boxed, np.ones((16, 16))).any()  # A sliver may have none.
         counts.add(len(boxes))
     assert counts >= {1, 2, 3}
 

@@ -16,12 +16,12 @@ from trapline.progress import say
 
 ENTRY_POINTS = "trapline.arms"
 _OWN = [f"{__package__}.{path.parent.name}.arm" for path in sorted(Path(__file__).parent.glob("*/arm.py"))]
+OWN_ARMS: dict[str, Arm] = {name: arm for module in _OWN for name, arm in import_module(module).ARMS.items()}
 
 
 def _all_arms() -> tuple[dict[str, Arm], list[EntryPoint]]:
     """And the entry points that added some. A faulty one is left out, so that it stops only what needs it."""
-    arms = {name: arm for module in _OWN for name, arm in import_module(module).ARMS.items()}
-    sound = []
+    arms, sound = dict(OWN_ARMS), []
     for entry in sorted(entry_points(group=ENTRY_POINTS), key=lambda entry: entry.value):
         try:
             arms |= _added(import_module(entry.module).ARMS, arms)

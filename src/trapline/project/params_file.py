@@ -11,7 +11,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from trapline.errors import TraplineError
 from trapline.files import write_text
 from trapline.models.arm import Arm
-from trapline.models.families import SHIPPED_ARMS, parse_arm
+from trapline.models.families import OWN_ARMS, SHIPPED_ARMS, parse_arm
 from trapline.project.layout import Project
 from trapline.section import Section
 from trapline.stages.params import Params, read_yaml
@@ -145,7 +145,7 @@ def _spelt_out(section: Section) -> CommentedMap:
         elif key == "arms":
             active = values["active"]
             values[key] = CommentedMap({arm: _spelt_out(value[arm]) for arm in active})
-            values[key].update({arm: _one_line(recipe) for arm, recipe in value.items() if arm not in active})
+            values[key].update({arm: _one_line(recipe) for arm, recipe in OWN_ARMS.items() if arm not in active})
         else:
             values[key] = _plain(values[key])
             _describe(values, key, type(section))
