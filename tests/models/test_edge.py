@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scipy.ndimage import binary_erosion
 import torch
+from scipy.ndimage import binary_erosion
 from torch import nn
 
 from tests.models.family import FamilyTests

@@ -19,7 +19,8 @@ from trapline.files import read_json
 from trapline.project.params_file import ParamsFile
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
-TYPED = [shlex.split(line, comments=True)[1:] for line in re.findall(r"^trapline [a-z]+ .*", README, re.MULTILINE)]
+LINES = "".join(re.findall(r"```sh\n(.*?)```", README, re.DOTALL)).splitlines()
+TYPED = [shlex.split(line, comments=True)[1:] for line in LINES if line.startswith("trapline ")]
 
 
 @pytest.fixture(scope="module", params=sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda path: path.name)
