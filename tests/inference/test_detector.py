@@ -135,3 +135,12 @@ def test_a_picture_keeps_its_best_box_however_weak():
     boxes, scores = np.array([[0, 0, 0.3, 0.3], [0.5, 0.5, 1, 1]]), np.array([[0.002, 0, 0], [0.004, 0, 0]])
     (found,) = Detector(MANIFEST, Fixed(boxes, scores)).detect([np.zeros((64, 64, 3), np.uint8)])
     assert found.candidate.tolist() == [1]
+
+
+def test_a_picture_that_is_halved_on_its_way_lands_where_it_would_have():
+    picture = np.zeros((1495, 2049, 3), np.uint8)
+    picture[299:897, 1229:1844] = 255
+    view = letterbox(picture, (288, 384))
+    rows, columns = np.nonzero(view.pixels[..., 0] > 127)
+    found = np.array([columns.min() / 384, rows.min() / 288, (columns.max() + 1) / 384, (rows.max() + 1) / 288])
+    np.testing.assert_allclose(view.to_picture(found), [0.6, 0.2, 0.9, 0.6], atol=1 / 280)

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from trapline.data.boxes import to_norm, to_px, xyxy_to_cxcywh
 from trapline.data.decoding import resize
 
 PADDING = 114
+_HALVE_ABOVE, _COSTLY_PX = 2.5, 800
+"""OpenCV averages areas several times faster at exactly half the size than at any other, which tells on a wide picture."""
 _MIN_CROP_PX = 8
 _SQUEEZE = 0.6
 """0 would keep a crop's shape, and 1 would make its box square."""
@@ -44,6 +47,9 @@ def letterbox(picture: np.ndarray, size_hw: tuple[int, int]) -> View:
     height, width = (max(1, round(side * scale)) for side in picture.shape[:2])
     top, left = (size_hw[0] - height) // 2, (size_hw[1] - width) // 2
     pixels = np.full((*size_hw, 3), PADDING, np.uint8)
+    while picture.shape[1] > max(_HALVE_ABOVE * width, _COSTLY_PX) and len(picture) > 1:
+        rows, columns = (side // 2 for side in picture.shape[:2])
+        picture = resize(picture[: 2 * rows, : 2 * columns], rows, columns)
     pixels[top : top + height, left : left + width] = resize(picture, height, width)
     return View(pixels, np.array([left, top, left + width, top + height], float))
 
@@ -70,7 +76,7 @@ def crop(picture: np.ndarray, xyxy_norm: np.ndarray, size: int, context: float) 
 
 def _full_contrast(pixels: np.ndarray) -> np.ndarray:
     """Spread all but the darkest and brightest half percent over 0 to 255: an infrared crop uses a few dozen levels."""
-    shares = np.cumsum(np.bincount(pixels.ravel(), minlength=256)) / pixels.size
+    shares = np.cumsum(cv2.calcHist([pixels.reshape(-1, 1)], [0], None, [256], [0, 256]), dtype=float) / pixels.size
     low, high = np.searchsorted(shares, [0.005, 0.995])
     levels = (np.arange(256) - low) * 255 / max(high - low, _MIN_LEVELS)
-    return levels.clip(0, 255).astype(np.uint8)[pixels]
+    return cv2.LUT(pixels, levels.clip(0, 255).astype(np.uint8))

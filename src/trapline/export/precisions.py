@@ -16,6 +16,7 @@ from trapline.export.calibration import calibration_images, graph_inputs, input_
 from trapline.export.graphs import write_graphs
 from trapline.export.int8 import Ranges, quantised
 from trapline.export.layers import layers_made_from, shorten_names
+from trapline.export.nudging import NudgedPictures, with_nudged_copies
 from trapline.export.params import ExportParams
 from trapline.export.sensitivity import blocks_by_harm
 from trapline.export.verification import Reference, reference_images, verify
@@ -38,7 +39,10 @@ def export_lower_precisions(
     if not (lower := [precision for precision in ("fp16", "int8") if precision in wanted]):
         return results
     original = Detector.load(fp32)
-    reference = Reference.of(original, reference_images(catalog, params.max_scored_images, seed), pictures)
+    truth = reference_images(catalog, params.max_scored_images, seed)
+    if network.inputs.crops:
+        truth, pictures = with_nudged_copies(truth, params.max_scored_images), NudgedPictures(pictures)
+    reference = Reference.of(original, truth, pictures)
     for precision in lower:
         try:
             if precision == "fp16":

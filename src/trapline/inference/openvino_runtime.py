@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 from typing import Any
 
@@ -28,10 +29,15 @@ class OpenVinoRuntime:
         }
         self._idle: dict[str, SimpleQueue[Any]] = {name: SimpleQueue() for name in graphs}
         self._input_hw = {}
-        for name, graph in graphs.items():
+
+        def compile_graph(graph: bytes) -> Any:
             steps = openvino.preprocess.PrePostProcessor(core.read_model(graph))
             steps.input().tensor().set_element_type(openvino.Type.u8)
-            compiled = core.compile_model(steps.build(), "CPU", settings)
+            return core.compile_model(steps.build(), "CPU", settings)
+
+        with ThreadPoolExecutor() as pool:
+            models = dict(zip(graphs, pool.map(compile_graph, graphs.values()), strict=True))
+        for name, compiled in models.items():
             self._input_hw[name] = tuple(compiled.input().shape)[1:3]
             for _ in range(streams):
                 self._idle[name].put(compiled.create_infer_request())

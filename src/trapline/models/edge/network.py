@@ -22,7 +22,7 @@ class EdgeNetwork(Network):
     def __init__(self, arm: EdgeArm, classes: int) -> None:
         super().__init__()
         self.arm = arm
-        self.crops = Crops(size=arm.crop, context=1.2, min_confidence=0.25, most=3)
+        self.crops = Crops(size=arm.crop, context=1.2, min_confidence=0.3, most=8)
         self.inputs = Inputs(frame_hw=arm.frame_hw, nms_iou=0.4, crops=self.crops, sequence_weight=arm.sequence_weight)
         self.frame, self.crop = FrameGraph(arm), CropGraph(arm, classes)
         self.to(memory_format=torch.channels_last)
