@@ -10,7 +10,7 @@ from trapline.data.decoding import resize
 
 PADDING = 114
 _HALVE_ABOVE, _COSTLY_PX = 2.5, 800
-"""OpenCV averages areas several times faster at exactly half the size than at any other, which tells on a wide picture."""
+"""OpenCV averages areas several times faster at exactly half the size, which tells on a wide picture."""
 _MIN_CROP_PX = 8
 _SQUEEZE = 0.6
 """0 would keep a crop's shape, and 1 would make its box square."""
