@@ -14,7 +14,7 @@ from trapline.models.network import Lesson
 from trapline.models.sides_head import SidesHead
 
 Batch = tuple[torch.Tensor, list[torch.Tensor]]
-_MIN_STEPS = 16
+MIN_STEPS = 16
 """In an epoch: a few dozen images are shown several times."""
 _DROPOUT = 0.1
 _WARM_UP = 0.1
@@ -36,7 +36,7 @@ class HeadLesson(Lesson):
         self.box_loss = BoxLoss(arm.box_loss)
 
     def __len__(self) -> int:
-        return max(len(self.features.targets), _MIN_STEPS * self.batch_size)
+        return max(len(self.features.targets), MIN_STEPS * self.batch_size)
 
     def example(self, index: int, epoch: int, rng: np.random.Generator) -> tuple[torch.Tensor, torch.Tensor]:
         index %= len(self.features.targets)

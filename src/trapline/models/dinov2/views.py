@@ -73,13 +73,18 @@ def loosened_crops(
             yield _labelled(view, example, box, mirror=copy % 2 == 1)
 
 
+def on_background(candidates: np.ndarray, example: Example) -> np.ndarray:
+    """Which boxes have an area and touch none of the example's animals."""
+    return (area(candidates) > 0) & (iou(candidates[:, None], example.xyxy_norm).sum(axis=1) < _CLEAR)
+
+
 def predicted_crops(
     picture: np.ndarray, example: Example, candidates: np.ndarray, crops: Crops
 ) -> Iterator[tuple[np.ndarray, Target]]:
     """Of the frame head's boxes, best first: the first on each animal, and the first that touches none."""
     candidates = candidates[area(candidates) > 0]
     overlaps = iou(candidates[:, None], example.xyxy_norm)
-    kinds = {BACKGROUND: overlaps.sum(axis=1) < _CLEAR}
+    kinds = {BACKGROUND: on_background(candidates, example)}
     kinds |= {box: (each > _ON_IT) & (each == overlaps.max(axis=1)) for box, each in enumerate(overlaps.T)}
     for box, is_of_it in kinds.items():
         for xyxy_norm in candidates[is_of_it][:1]:

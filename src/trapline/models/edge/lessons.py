@@ -9,10 +9,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torchvision.ops import box_iou
 
-from trapline.data.boxes import area, iou
 from trapline.data.preprocessing import letterbox
 from trapline.models.box_losses import BoxLoss
-from trapline.models.dinov2.lesson import warm_cosine
+from trapline.models.dinov2.lesson import MIN_STEPS, warm_cosine
+from trapline.models.dinov2.views import on_background
 from trapline.models.edge.arm import EdgeArm
 from trapline.models.edge.graphs import CropGraph, FrameGraph, first_layers
 from trapline.models.edge.hints import Hints, hints
@@ -22,8 +22,6 @@ from trapline.models.network import Lesson, TrainingSet
 from trapline.models.rounding import rounding_lessons
 from trapline.progress import progress
 
-_MIN_STEPS = 16
-"""In an epoch: a few dozen images are shown several times."""
 _BACKGROUND_SHARE = 0.2
 _MOST_SEARCHED = 300
 """Pictures that are searched for false alarms, for each 1,000 boxes."""
@@ -57,8 +55,7 @@ def false_alarms(network: EdgeNetwork, data: TrainingSet, boxes: int) -> list[tu
         pixels = torch.from_numpy(view.pixels[None]).to(network.crop.pooling.device)
         found, scores = (part[0].cpu().numpy() for part in network.frame(pixels))
         found = view.to_picture(found)[np.argsort(-scores[:, 0])]
-        clear = (area(found) > 0) & (iou(found[:, None], example.xyxy_norm).sum(axis=1) < 0.01)
-        alarms += [(int(index), box) for box in found[clear][:1]]
+        alarms += [(int(index), box) for box in found[on_background(found, example)][:1]]
     return alarms
 
 
@@ -105,7 +102,7 @@ class FrameLesson(_GraphLesson):
     name = "frames"
 
     def __len__(self) -> int:
-        return max(len(self.scenes.examples), _MIN_STEPS * self.batch_size)
+        return max(len(self.scenes.examples), MIN_STEPS * self.batch_size)
 
     def example(self, index: int, epoch: int, rng: np.random.Generator) -> Any:
         return self.scenes.frame(index % len(self.scenes.examples), self.arm.frame_hw, rng)
@@ -138,7 +135,7 @@ class CropLesson(_GraphLesson):
         self._chances = np.cumsum(np.bincount(labels)[labels] ** -0.5)
 
     def __len__(self) -> int:
-        return max(round(len(self._chances) / (1 - _BACKGROUND_SHARE)), _MIN_STEPS * self.batch_size)
+        return max(round(len(self._chances) / (1 - _BACKGROUND_SHARE)), MIN_STEPS * self.batch_size)
 
     def example(self, index: int, epoch: int, rng: np.random.Generator) -> Any:
         """Pixels, the box in them, and its row; or no box and -1."""
